@@ -1,0 +1,1 @@
+"""Errors, element types, places and targets: what every other package may import."""
