@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sampan.base.dtypes import DType
 from sampan.base.errors import SampanError
 from sampan.ir.definitions import OpDefinition, operators
+from sampan.ir.printer import SHOWN_ELEMENTS, Printer
 from sampan.ir.sizes import Shape, Size
 from sampan.ir.types import TensorType, Type
 
@@ -88,6 +89,11 @@ class Value:
         for use in self.uses:
             use.set_source(other)
 
+    def __repr__(self) -> str:
+        op = self.defining_op
+        source = f"result {self.index} of {op.name}" if op else f"argument {self.index}"
+        return f"<Value {self.name + ': ' if self.name else ''}{self.type}, {source}>"
+
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
@@ -123,6 +129,9 @@ class OpOperand:
         self.source = source
         if source is not None:
             source._uses[self] = None
+
+    def __repr__(self) -> str:
+        return f"<OpOperand {self.index} of {self.owner.name}: {self.source!r}>"
 
 
 class Operation:
@@ -180,6 +189,14 @@ class Operation:
         if self.block is not None:
             self.block.remove(self)
 
+    def __str__(self) -> str:
+        """The op as it appears in the text of its program."""
+        return Printer(self.block and self.block.outermost).op(self)
+
+    def __repr__(self) -> str:
+        operands = ", ".join(str(use.source.type) if use.source else "_" for use in self.op_operands)
+        return f"<Operation {self.name}({operands}) -> ({', '.join(str(r.type) for r in self.results)})>"
+
 
 class Block:
     """Arguments, and a doubly linked list of ops."""
@@ -206,6 +223,19 @@ class Block:
         return ops
 
     @property
+    def parent_op(self) -> Operation | None:
+        """The control-flow op whose body this is."""
+        return self.region.owner if self.region else None
+
+    @property
+    def outermost(self) -> Block:
+        """The block that holds this one at any depth, and is in no other."""
+        block = self
+        while (op := block.parent_op) and op.block:
+            block = op.block
+        return block
+
+    @property
     def yielded(self) -> list[Value]:
         """The operands of the `cf.yield` that ends the block."""
         return self.last.operands if self.last is not None and self.last.name == "cf.yield" else []
@@ -218,6 +248,14 @@ class Block:
             if op.block is not None:
                 for block in op.blocks:
                     yield from block.walk()
+
+    def values(self) -> Iterator[Value]:
+        """Every value defined here or in a nested block, in the order of the text."""
+        yield from self.args
+        for op in self.ops:
+            yield from op.results
+            for region in op.regions:
+                yield from region.block.values()
 
     def insert(self, op: Operation, before: Operation | None = None) -> Operation:
         """Put an op before another, or at the end, taking it from wherever it was."""
@@ -242,6 +280,16 @@ class Block:
             self.last = earlier
         else:
             later.previous = earlier
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def text(self, *, max_elements: int | None = SHOWN_ELEMENTS, origins: bool = False) -> str:
+        """The text form, with arrays of up to `max_elements` in full and, on request, each op's origins."""
+        return Printer(self.outermost, max_elements=max_elements, origins=origins).block(self)
+
+    def __repr__(self) -> str:
+        return f"<Block({', '.join(str(arg.type) for arg in self.args)}) of {len(self.ops)} ops>"
 
 
 class Region:

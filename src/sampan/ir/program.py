@@ -34,5 +34,13 @@ class Program:
     def fetch_names(self) -> list[str]:
         return [name for name, _ in self.fetches]
 
+    def __str__(self) -> str:
+        """The text form. Weights are not part of it: `parse` takes them beside the text."""
+        return str(self.block)
+
+    def __repr__(self) -> str:
+        contents = f"{len(self.block.ops)} ops, {len(self.parameters)} parameters"
+        return f"<Program {self.feed_names} -> {self.fetch_names}: {contents}>"
+
     def _named(self, attributes: Mapping[str, str]) -> list[tuple[str, Operation]]:
         return [(op.attrs[attributes[op.name]], op) for op in self.block.ops if op.name in attributes]
