@@ -1,0 +1,1 @@
+"""Model files: finding them, reading both of Paddle's formats, and writing the current one."""
