@@ -1,0 +1,1 @@
+"""Tensor maths, creation, movement and indexing."""
