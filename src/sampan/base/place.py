@@ -43,7 +43,7 @@ class Place:
 
     @staticmethod
     def parse(place: Place | str) -> Place:
-        """The place spelled `cpu`, `gpu`, `gpu:N` or `gpu_pinned`, or as it prints. A place is returned as is."""
+        """The place spelled `cpu`, `gpu`, `gpu:N` or `gpu_pinned`, or as it prints; or a place itself."""
         if isinstance(place, Place):
             return place
         text = str(place).strip().lower()

@@ -4,13 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar, Token
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from sampan.base.errors import SampanError
 from sampan.ir.core import Block, Operation, Origin, Value
 from sampan.ir.types import Type
 
 _current: ContextVar[Builder] = ContextVar("builder")
+
+
+@dataclass
+class OperationArgument:
+    """The parts of an op, gathered step by step for `Builder.build`. The methods chain."""
+
+    name: str
+    inputs: list[Value | None] = field(default_factory=list)
+    output_types: list[Type] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    blocks: list[Block] = field(default_factory=list)
+
+    def add_inputs(self, values: Iterable[Value | None]) -> Self:
+        self.inputs += values
+        return self
+
+    def add_outputs(self, types: Iterable[Type]) -> Self:
+        self.output_types += types
+        return self
+
+    def add_attributes(self, attributes: Mapping[str, Any]) -> Self:
+        self.attributes |= attributes
+        return self
+
+    def add_region(self, block: Block) -> Self:
+        self.blocks.append(block)
+        return self
 
 
 class Builder:
@@ -41,9 +69,16 @@ class Builder:
     @classmethod
     def at(cls, op: Operation) -> Builder:
         """A builder that inserts before `op`, on its behalf."""
-        if op.block is None:
-            raise SampanError(f"{op.name} is not in a block")
-        return cls(op.block, op, origins=op.origins)
+        return cls(op.parent_block, op, origins=op.origins)
+
+    @classmethod
+    def after(cls, op: Operation) -> Builder:
+        """A builder that inserts after `op`, on its behalf."""
+        return cls(op.parent_block, op.next, origins=op.origins)
+
+    @classmethod
+    def at_start(cls, block: Block) -> Builder:
+        return cls(block, block.first)
 
     def nested(self, block: Block) -> Builder:
         """A builder like this one, for the body of a control-flow op."""
@@ -60,6 +95,11 @@ class Builder:
         op = Operation(name, operands, result_types, attrs, blocks)
         op.origins = self.origins
         return self.block.insert(op, self.before)
+
+    def build(self, argument: OperationArgument) -> Operation:
+        return self.create(
+            argument.name, argument.inputs, argument.output_types, argument.attributes, argument.blocks
+        )
 
     def __enter__(self) -> Builder:
         self._tokens.append(_current.set(self))

@@ -29,6 +29,12 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[[Value, Value |
     return apply
 
 
+def _pair(originals: list[Value], copies: list[Value], mapping: dict[Value, Value]) -> None:
+    for original, copy in zip(originals, copies):
+        copy.name, copy.aliases = original.name, original.aliases
+        mapping[original] = copy
+
+
 class Value:
     """The result of an op, or an argument of a block. `==` is identity; other operators build ops."""
 
@@ -176,14 +182,51 @@ class Operation:
         return self.results[index]
 
     @property
+    def parent_block(self) -> Block:
+        """`block`, for an op that is known to be in one."""
+        if self.block is None:
+            raise SampanError(f"{self.name} is not in a block")
+        return self.block
+
+    @property
     def blocks(self) -> list[Block]:
         return [region.block for region in self.regions]
+
+    def walk(self) -> Iterator[Operation]:
+        """The op, then the ops inside it."""
+        yield self
+        for block in self.blocks:
+            yield from block.walk()
+
+    def replace_all_uses_with(self, values: Iterable[Value]) -> None:
+        for result, value in zip(self.results, values, strict=True):
+            result.replace_all_uses_with(value)
+
+    def move_before(self, other: Operation) -> None:
+        other.parent_block.insert(self, other)
+
+    def move_after(self, other: Operation) -> None:
+        other.parent_block.insert(self, other.next)
+
+    def clone(self, mapping: dict[Value, Value] | None = None) -> Operation:
+        """A copy that is in no block. Its operands go through `mapping`, to which it adds its own values."""
+        mapping = {} if mapping is None else mapping
+        copy = Operation(
+            self.name,
+            [use.source and mapping.get(use.source, use.source) for use in self.op_operands],
+            [result.type for result in self.results],
+            {name: list(value) if isinstance(value, list) else value for name, value in self.attrs.items()},
+            [block.clone(mapping) for block in self.blocks],
+        )
+        copy.origins = self.origins
+        _pair(self.results, copy.results, mapping)
+        return copy
 
     def erase(self) -> None:
         """Remove the op and everything inside it. Its results must be unused."""
         if not all(result.use_empty for result in self.results):
             raise SampanError(f"cannot erase {self.name}: its results are still used")
-        for op in (self, *(inner for block in self.blocks for inner in block.walk())):
+        for op in self.walk():
             for use in op.op_operands:
                 use.set_source(None)
         if self.block is not None:
@@ -227,13 +270,16 @@ class Block:
         """The control-flow op whose body this is."""
         return self.region.owner if self.region else None
 
+    def enclosing(self) -> Iterator[Block]:
+        """This block, then each block around it."""
+        block: Block | None = self
+        while block is not None:
+            yield block
+            block = block.region.owner.block if block.region else None
+
     @property
     def outermost(self) -> Block:
-        """The block that holds this one at any depth, and is in no other."""
-        block = self
-        while (op := block.parent_op) and op.block:
-            block = op.block
-        return block
+        return list(self.enclosing())[-1]
 
     @property
     def yielded(self) -> list[Value]:
@@ -259,6 +305,12 @@ class Block:
 
     def insert(self, op: Operation, before: Operation | None = None) -> Operation:
         """Put an op before another, or at the end, taking it from wherever it was."""
+        if before is not None and before.block is not self:
+            raise SampanError(f"cannot insert before {before.name}: it is not in this block")
+        if op.regions and any(block.parent_op is op for block in self.enclosing()):
+            raise SampanError(f"cannot put {op.name} inside itself")
+        if op is before:
+            return op
         if op.block is not None:
             op.block.remove(op)
         op.block = self
@@ -268,8 +320,19 @@ class Block:
 
     def remove(self, op: Operation) -> None:
         """Take an op out of the list. It keeps its operands."""
+        if op.block is not self:
+            raise SampanError(f"cannot remove {op.name}: it is not in this block")
         self._link(op.previous, op.next)
         op.block = op.previous = op.next = None
+
+    def clone(self, mapping: dict[Value, Value] | None = None) -> Block:
+        """A copy of the block and its ops. `mapping` is as for `Operation.clone`."""
+        mapping = {} if mapping is None else mapping
+        copy = Block(arg.type for arg in self.args)
+        _pair(self.args, copy.args, mapping)
+        for op in self.ops:
+            copy.insert(op.clone(mapping))
+        return copy
 
     def _link(self, earlier: Operation | None, later: Operation | None) -> None:
         if earlier is None:

@@ -28,6 +28,11 @@ def quoted(name: str) -> str:
     return name if _is_bare(name) else json.dumps(name, ensure_ascii=False)
 
 
+def _float32_digits(number: np.float32) -> str:
+    """The shortest digits, except for the rare number that they miss when read through a double."""
+    return str(number) if np.float32(float(str(number))) == number else str(float(number))
+
+
 class Printer:
     """Prints a block or any op in it. A value has the same label however much of the block is printed.
 
@@ -125,7 +130,7 @@ class Printer:
         if self._max_elements is not None and array.size > self._max_elements:
             elements = "..."
         elif array.dtype == np.float32:
-            elements = ", ".join(map(str, array.flat))  # The shortest digits that give the same float32.
+            elements = ", ".join(map(_float32_digits, array.flat))
         else:
             elements = self._items(array.flat)
         return f"{TensorType(array.shape, array.dtype)}({elements})"

@@ -34,6 +34,10 @@ class Program:
     def fetch_names(self) -> list[str]:
         return [name for name, _ in self.fetches]
 
+    def clone(self) -> Program:
+        """A copy that can be edited on its own. The weights' arrays are shared."""
+        return Program(self.block.clone(), self.parameters)
+
     def __str__(self) -> str:
         """The text form. Weights are not part of it: `parse` takes them beside the text."""
         return str(self.block)

@@ -107,6 +107,8 @@ class Expr:
 
 _SIZES = (int, Expr, np.integer)
 _serial = itertools.count()
+#: Names that were asked for, as by parsed text. Fresh symbols avoid them.
+_chosen: set[str] = set()
 
 
 def _spell(coefficient: int, factors: str) -> str:
@@ -126,12 +128,18 @@ def from_terms(terms: Mapping[Monomial, int]) -> Size:
 
 def symbol(name: str) -> Expr:
     """The symbol of that name. Its first letter, one of `n s i v`, says how small it can be."""
+    _chosen.add(name)
+    return _symbol(name)
+
+
+def _symbol(name: str) -> Expr:
     return Expr({(Atom("symbol", name, (), _LEAST[name[0]], math.inf),): 1})
 
 
 def fresh_symbol(least: Literal[0, 1, None] = 0) -> Expr:
     """A symbol unlike any other, known to be at least `least`."""
-    return symbol({1: "n", 0: "s", None: "v"}[least] + str(next(_serial)))
+    names = ({1: "n", 0: "s", None: "v"}[least] + str(number) for number in _serial)
+    return _symbol(next(name for name in names if name not in _chosen))
 
 
 @lru_cache

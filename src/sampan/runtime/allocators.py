@@ -43,7 +43,7 @@ class Allocator:
         if self.current_bytes > self.peak_bytes:
             self.peak_bytes = self.current_bytes
         # Several times quicker than `storage.ctypes.data`.
-        start = -ctypes.addressof(ctypes.c_char.from_buffer(storage)) % ALIGNMENT
+        start = -ctypes.addressof(ctypes.c_char.from_buffer(storage)) % ALIGNMENT  # type: ignore[arg-type]
         return storage[start : start + nbytes]
 
     def reset_peak(self) -> None:
