@@ -1,7 +1,4 @@
-"""Rules for the ops that give a program its structure: feeds, fetches, weights, vectors and control flow.
-
-They compare counts and kinds, not shapes: the shapes that a Paddle file declares are only hints.
-"""
+"""Rules for structural ops, beyond those in their definitions: names, vector lengths and carried types."""
 
 from __future__ import annotations
 
@@ -9,7 +6,7 @@ from collections.abc import Callable, Sequence, Sized
 
 from sampan.base.errors import SampanError
 from sampan.ir.core import Operation, Value
-from sampan.ir.types import TensorType, VectorType
+from sampan.ir.types import VectorType
 
 
 def _count(things: Sized, expected: int, what: str) -> None:
@@ -17,10 +14,8 @@ def _count(things: Sized, expected: int, what: str) -> None:
         raise SampanError(f"the number of {what} must be {expected}, not {len(things)}")
 
 
-def _named(attribute: str, *, operands: int, results: int) -> Callable[[Operation], None]:
+def _named_by(attribute: str) -> Callable[[Operation], None]:
     def check(op: Operation) -> None:
-        _count(op.operands, operands, "operands")
-        _count(op.results, results, "results")
         if not isinstance(op.attrs.get(attribute), str):
             raise SampanError(f"it needs a string in the attribute {attribute}")
 
@@ -50,15 +45,11 @@ def _slice(op: Operation) -> None:
 
 
 def _carries(op: Operation, values: Sequence[Value], what: str) -> None:
-    """`values` flow into the op's results."""
+    """`values` flow into the op's results. Their sizes may differ."""
     _count(values, len(op.results), what)
-    if op.name.startswith("prim."):  # Only the primitives' types are exact.
-        for value, result in zip(values, op.results):
-            if not isinstance(value.type, TensorType) or (value.dtype, value.rank) != (
-                result.dtype,
-                result.rank,
-            ):
-                raise SampanError(f"one of its {what} is {value.type}, where the result is {result.type}")
+    for value, result in zip(values, op.results):
+        if (value.dtype, value.rank) != (result.dtype, result.rank):
+            raise SampanError(f"one of its {what} is {value.type}, where the result is {result.type}")
 
 
 def _if(op: Operation) -> None:
@@ -80,16 +71,12 @@ def _while(op: Operation) -> None:
 
 
 STRUCTURAL_RULES: dict[str, Callable[[Operation], None]] = {
-    "builtin.parameter": _named("parameter_name", operands=0, results=1),
-    "builtin.shadow_output": _named("output_name", operands=1, results=0),
-    "pd_op.data": _named("name", operands=0, results=1),
-    "pd_op.feed": _named("name", operands=0, results=1),
-    "pd_op.fetch": _named("name", operands=1, results=1),
+    "pd_op.data": _named_by("name"),
+    "pd_op.feed": _named_by("name"),
+    "pd_op.fetch": _named_by("name"),
     "builtin.combine": _combine,
     "builtin.split": _split,
     "builtin.slice": _slice,
-    "pd_op.if": _if,
     "prim.if": _if,
-    "pd_op.while": _while,
     "prim.while": _while,
 }

@@ -77,20 +77,20 @@ class _Verifier:
         for index, region in enumerate(op.regions):
             if region.owner is not op or region.block.region is not region:
                 raise SampanError(f"the block of region {index} belongs to another op")
-            if region.block.last is None or region.block.last.name != "cf.yield":
+            if op.results and (region.block.last is None or region.block.last.name != "cf.yield"):
                 raise SampanError(f"region {index} must end in cf.yield")
             _check_definitions(region.block, region.block.args, "argument")
             self._block(region.block)
         if rule := STRUCTURAL_RULES.get(op.name):
             rule(op)
-        if self.parameters is not None and op.name == "builtin.parameter":
-            _check_weight(op, self.parameters)
         if definition := definitions.get(op.name):
             try:
                 definition.verify(op)
             except (TypeError, ValueError, LookupError, AttributeError) as error:
                 # A type rule takes attributes as its arguments, so Python finds the missing and wrong ones.
                 raise SampanError(f"its operands and attributes do not fit its definition: {error}") from None
+        if self.parameters is not None and op.name == "builtin.parameter":
+            _check_weight(op, self.parameters)
 
     def _why_invisible(self, value: Value) -> str:
         home = value.owner if isinstance(value.owner, Block) else value.owner.block
@@ -120,8 +120,8 @@ def _check_definitions(owner: Operation | Block, values: list[Value], role: str)
 
 
 def _check_weight(op: Operation, parameters: Mapping[str, Array]) -> None:
-    name = op.attrs["parameter_name"]
-    if name not in parameters:
+    name = op.attrs.get("parameter_name")
+    if not isinstance(name, str) or name not in parameters:
         raise SampanError(f"the program has no parameter named {name!r}")
     declared, actual = op.result().tensor_type, TensorType(parameters[name].shape, parameters[name].dtype)
     sizes_agree = all(size in (-1, real) for size, real in zip(declared.shape, actual.shape))
