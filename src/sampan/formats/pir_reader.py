@@ -24,7 +24,7 @@ def read_graph(data: bytes) -> tuple[Block, dict[str, TensorType]]:
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise SampanError(f"it is not valid JSON, so it is damaged or truncated ({error})") from None
+        raise SampanError(f"it is damaged, truncated or not a Paddle graph (as JSON: {error})") from None
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise SampanError('it is JSON, but not a Paddle graph: it has no "base_code" with the magic "pir"')

@@ -78,8 +78,8 @@ class _RecordReader:
             )
         data = self._take(math.prod(shape) * dtype.itemsize)
         # Generated code relies on a bool being 0 or 1.
-        array = np.frombuffer(data, np.uint8) != 0 if dtype == bool else np.frombuffer(data, dtype)
-        return array.reshape(shape)
+        array = np.frombuffer(data, np.uint8) != 0 if dtype.kind == "b" else np.frombuffer(data, dtype)
+        return array.reshape(shape if len(shape) == len(declared.shape) else (1,) * len(declared.shape))
 
     def _header(self) -> tuple[np.dtype[np.generic], tuple[int, ...]]:
         version, lod_levels = self._unpack("<IQ")

@@ -1,0 +1,1 @@
+"""ProgramDesc, the format of Fluid and Paddle 2, translated into PIR ops as it loads."""
