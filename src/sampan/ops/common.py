@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -112,3 +112,39 @@ def require_true(condition: Value, message: str) -> None:
     holds = prims.reduce(prims.cast(condition, np.dtype(bool)), prims.minimum, range(condition.rank))
     known = prims.constant_of(holds)
     prims.require((prims.read_size(holds, 0) if known is None else int(known.item())) - 1, message)
+
+
+def checked(positions: Value, size: Size) -> Value:
+    """Positions as int64. Reading one that is not in `range(size)` is an error."""
+    return prims.gather(prims.iota(size), positions)
+
+
+def broadcast_all(*values: Value) -> list[Value]:
+    """The values, all with the same shape."""
+    shape = prims.broadcast_shapes(*(x.shape for x in values))
+    return [prims.broadcast_to(x, shape) for x in values]
+
+
+def flipped(x: Value, *axes: int) -> Value:
+    """`x` reversed along these axes."""
+    chosen = {prims.normal_axis(axis, x.rank) for axis in axes}
+    return prims.view(
+        x,
+        x.shape,
+        lambda *index: [x.shape[axis] - 1 - i if axis in chosen else i for axis, i in enumerate(index)],
+    )
+
+
+def is_nan(x: Value) -> Value:
+    return prims.not_equal(x, x)
+
+
+def documented(summary: str, output: str, /, **arguments: str) -> Callable[[T], T]:
+    """Give a function that a factory makes the docstring that it would have if written out."""
+
+    def attach(function: T) -> T:
+        described = "".join(f"    {name}: {text}\n" for name, text in arguments.items())
+        function.__doc__ = f"{summary}\n\nArgs:\n{described}\nReturns:\n    {output}\n"
+        return function
+
+    return attach

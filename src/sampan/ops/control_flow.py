@@ -152,7 +152,7 @@ def loop(
         ]
         hidden = _bound_in(block) | sizes.symbols_in(changing)
         forms = [_common_form(start, result, hidden) for start, result in zip(state, results, strict=True)]
-        if any(_conformed(start, *rest) is not start for start, *rest in zip(state, forms, results)):
+        if any(_conformed(x, form, result) is not x for x, form, result in zip(state, forms, results)):
             _discard(block)
             raise _Unsettled(forms, results)
         return [again, *_tensors(_conformed(*each) for each in zip(results, forms, state))]

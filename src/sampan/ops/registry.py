@@ -17,7 +17,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: An in-place op writes its first result over its first operand, except for these. In inference, batch
 #: normalisation "updates" its running statistics to what they already are.
-_OVERWRITTEN = {"pd_op.assign_out_": 1, "pd_op.batch_norm_": None, "pd_op.sync_batch_norm_": None}
+_OVERWRITTEN = {
+    "pd_op.array_pop": 0,
+    "pd_op.assign_out_": 1,
+    "pd_op.batch_norm_": None,
+    "pd_op.sync_batch_norm_": None,
+}
 
 
 class Op(OpDefinition):
@@ -34,7 +39,7 @@ class Op(OpDefinition):
         #: Whether the op matters even when nothing reads its results.
         self.has_effect = has_effect
         #: The position of the operand that takes the value of the first result.
-        self.overwrites = _OVERWRITTEN.get(name, 0) if name.endswith("_") else None
+        self.overwrites = _OVERWRITTEN.get(name, 0 if name.endswith("_") else None)
         super().__init__(name, pure=not has_effect and self.overwrites is None)
 
     def verify(self, op: Operation) -> None:

@@ -1,0 +1,85 @@
+"""Ops that copy, choose, check or show tensors without computing anything."""
+
+import sys
+
+import numpy as np
+
+from sampan import prims
+from sampan.base.dtypes import Array
+from sampan.ir import Value
+from sampan.ops.common import documented, require_true
+from sampan.ops.registry import op
+from sampan.ops.tensor_array import TensorArray
+
+_SOURCE, _COPY = "The tensor, or tensor array, to copy.", "out: The same elements."
+
+
+@op
+@documented("Copies a tensor.", _COPY, x=_SOURCE)
+def assign(x: Value | TensorArray) -> Value | TensorArray:
+    return x
+
+
+@op
+@documented("Overwrites one variable with another.", _COPY, x=_SOURCE, output="The variable to overwrite.")
+def assign_out_(x: Value | TensorArray, output: Value | TensorArray) -> Value | TensorArray:
+    return x
+
+
+@op
+@documented("Gives a tensor another name, as `detach` does.", _COPY, x="The tensor.")
+def share_data(x: Value) -> Value:
+    return x
+
+
+def _define_transfer(name: str, route: str) -> None:
+    @op(name=name)
+    @documented(
+        f"Copies a tensor {route}. Sampan places tensors itself, so this changes nothing.",
+        _COPY,
+        x="The tensor to copy.",
+        dst_place_type="The number of the kind of place to copy to.",
+    )
+    def transfer(x: Value, *, dst_place_type: int = 0) -> Value:
+        return x
+
+
+_define_transfer("memcpy", "to another place")
+_define_transfer("memcpy_d2h", "from a device to the host")
+_define_transfer("memcpy_h2d", "from the host to a device")
+
+
+@op(name="assert", has_effect=True)
+def check(cond: Value, data: list[Value] | None, *, summarize: int = -1) -> None:
+    """Stops the run with an error unless a condition holds.
+
+    Args:
+        cond: The condition, a tensor of one element.
+        data: Tensors that Paddle would print on failure.
+        summarize: How many of their elements it would print.
+    """
+    require_true(cond, "an assertion in the model failed")
+
+
+def show(x: Array, *, message: str, summarize: int) -> Array:
+    shown = x.ravel()[: summarize if summarize >= 0 else None]
+    print(f"{message} {x.dtype}{list(x.shape)} {np.array2string(shown, threshold=sys.maxsize)}".lstrip())
+    return x
+
+
+@op(name="print", has_effect=True)
+def print_tensor(x: Value, *, message: str = "", summarize: int = -1, print_phase: str = "BOTH") -> Value:
+    """Prints a tensor's type, shape and first elements to standard output, on every run.
+
+    Args:
+        x: The tensor to print.
+        message: What to print before it.
+        summarize: How many elements to print, or -1 for all.
+        print_phase: FORWARD or BOTH to print in inference, and BACKWARD not to.
+
+    Returns:
+        out: The same elements.
+    """
+    if print_phase.upper() == "BACKWARD":
+        return x
+    return prims.host(show, [x], x.tensor_type, message=message, summarize=summarize)
