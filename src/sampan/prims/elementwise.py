@@ -50,6 +50,11 @@ def _on_objects(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arrays: np.frompyfunc(function, len(arrays), 1)(*arrays)
 
 
+def _dividing(function: Callable[[Any, Any], Size]) -> Callable[[Size, Size], Size | None]:
+    """Sizes cannot express a division by a size that may be negative."""
+    return lambda a, b: function(a, b) if not isinstance(b, Expr) or sizes.at_least(b, 0) else None
+
+
 def _alike(*operands: Operand) -> list[Value]:
     dtype = next(operand.dtype for operand in operands if isinstance(operand, Value))
     return [operand if isinstance(operand, Value) else as_value(operand, dtype) for operand in operands]
@@ -121,8 +126,8 @@ subtract = Elementwise("subtract", np.subtract, _NUMBERS, symbolic=operator.sub)
 multiply = Elementwise("multiply", np.multiply, _NUMBERS, symbolic=operator.mul)
 divide = Elementwise("divide", np.divide)
 # Both round toward minus infinity, and give 0 for an integer divisor of 0.
-floor_divide = Elementwise("floor_divide", np.floor_divide, "iu", symbolic=operator.floordiv)
-remainder = Elementwise("remainder", np.remainder, _NUMBERS, symbolic=operator.mod)
+floor_divide = Elementwise("floor_divide", np.floor_divide, "iu", symbolic=_dividing(operator.floordiv))
+remainder = Elementwise("remainder", np.remainder, _NUMBERS, symbolic=_dividing(operator.mod))
 power = Elementwise("power", np.power)
 atan2 = Elementwise("atan2", np.arctan2)
 # A NaN in either operand is the result.

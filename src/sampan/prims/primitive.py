@@ -24,7 +24,7 @@ class Primitive(OpDefinition):
     """An op with one result, defined by a type rule and a NumPy evaluation.
 
     Both take the op's attributes by keyword. `symbolic`, where given, evaluates the op on object arrays
-    of sizes, which is how shape arithmetic folds away.
+    of sizes, which is how shape arithmetic folds away. It gives None for an element that it cannot express.
     """
 
     def __init__(
@@ -63,7 +63,8 @@ class Primitive(OpDefinition):
             contents = [known for operand in operands if (known := contents_of(operand)) is not None]
             if len(contents) == len(operands):
                 result = np.asarray(self.symbolic(*contents, **attrs), object)
-                return from_sizes(list(result.flat), type.dtype, static(type.shape))
+                if None not in (elements := list(result.flat)):
+                    return from_sizes(elements, type.dtype, static(type.shape))
         return None
 
 
