@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sampan import prims
 from sampan.base.errors import SampanError
 from sampan.ir import Value
+from sampan.ops.nn.layout import per_channel
 from sampan.ops.registry import op
 
 
