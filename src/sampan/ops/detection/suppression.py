@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 
 from sampan import prims
-from sampan.base.dtypes import i32
-from sampan.ir import Value
-from sampan.ops.common import insert_axis
+from sampan.base.dtypes import f32, i32, i64
+from sampan.ir import Value, sizes
+from sampan.ops.common import insert_axis, take_along
 from sampan.ops.detection.batches import at_most, best, compact, detections, owners, pick
+from sampan.ops.detection.geometry import overlap
 from sampan.ops.nn.layout import expect_rank
+from sampan.ops.nn.loops import for_each, largest
 from sampan.ops.registry import op
 
 
@@ -20,9 +22,7 @@ def _without_class(scores: Value, label: int) -> Value:
 
 
 def _sorted(x: Value) -> Value:
-    return prims.gather(
-        x, *(prims.iota(size, n, x.rank) for n, size in enumerate(x.shape[:-1])), prims.argsort(x)
-    )
+    return take_along(x, prims.argsort(x), -1)
 
 
 @op
@@ -90,3 +90,91 @@ def multiclass_nms3(
     major, minor = (image, box) if shared_boxes else (box, label)
     out = detections(label, prims.gather(scores, image, label, box), prims.gather(bboxes, major, minor))
     return out, insert_axis(prims.cast(major * bboxes.shape[1] + minor, i32), -1), counts
+
+
+@op
+def matrix_nms(
+    bboxes: Value,
+    scores: Value,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    post_threshold: float = 0.0,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+) -> tuple[Value, Value, Value]:
+    """Lower each box's score by its overlap with better ones of its class, and keep the best that remain.
+
+    Args:
+        bboxes: The corners, `[images, boxes, 4]`.
+        scores: `[images, classes, boxes]`.
+        score_threshold: Only scores above it count.
+        nms_top_k: How many of a class's best boxes are candidates, or -1 for all.
+        keep_top_k: How many detections an image keeps, or -1 for all.
+        post_threshold: Only lowered scores above it count.
+        use_gaussian: Whether scores fall with a Gaussian of the overlap, and not linearly.
+        gaussian_sigma: How fast that Gaussian falls.
+        background_label: The class to leave out, or -1 for none.
+        normalized: Whether corners are continuous. If not, they are pixels, and a side is one longer.
+
+    Returns:
+        out: A row of label, lowered score and corners for each detection, by image and best first.
+        index: Each detection's position among the flattened boxes, `[detections, 1]`.
+        roisnum: How many detections each image has.
+    """
+    expect_rank(scores, 3, what="the scores")
+    images, classes, boxes = scores.shape
+    bboxes = prims.with_shape(bboxes, (images, boxes, 4))
+    rows = prims.reshape(_without_class(scores, background_label), (images * classes, boxes))
+    passing = rows > score_threshold
+    counts = prims.reduce(prims.cast(passing, i64), prims.add, [1], keep=False)
+    counts = prims.minimum(counts, at_most(nms_top_k, boxes))
+    slots = largest(counts)
+    order = prims.argsort(prims.where(passing, rows, -math.inf), slots, descending=True)
+
+    # The work is quadratic in a class's candidates, and most classes have few, so they go one by one.
+    def lowered(row: Value) -> Value:
+        count = sizes.minimum(largest(prims.gather(counts, row)), slots)
+        ranked = prims.narrow(prims.gather(order, row), 0, 0, count)
+        corners = prims.gather(bboxes, row // classes, ranked)
+        beaten = prims.iota(count, 0, 2) < prims.iota(count)
+        shared = prims.where(beaten, overlap(insert_axis(corners, 1), corners, float(not normalized)), 0)
+        own = prims.transpose(prims.reduce(shared, prims.maximum, [0]), [1, 0])
+        decay = (
+            prims.exp((own * own - shared * shared) * gaussian_sigma)
+            if use_gaussian
+            else (1 - shared) / (1 - own)
+        )
+        least = prims.reduce(prims.where(beaten & (decay < 1), decay, 1), prims.minimum, [0], keep=False)
+        return prims.pad(least * prims.gather(rows, row, ranked), [(0, slots - count)], -math.inf)
+
+    final = prims.reshape(for_each(order.shape, scores.dtype, lowered), (images, classes * slots))
+    chosen = best(final, final > post_threshold, keep_top_k)
+    image, slot, totals = compact(pick(final, chosen) > post_threshold)
+    place = prims.gather(chosen, image, slot)
+    box = prims.gather(prims.reshape(order, final.shape), image, place)
+    out = detections(place // slots, prims.gather(final, image, place), prims.gather(bboxes, image, box))
+    return out, insert_axis(prims.cast(image * boxes + box, i32), -1), totals
+
+
+@op
+def nms(x: Value, *, threshold: float = 1.0) -> Value:
+    """Greedy suppression of boxes that are sorted best first.
+
+    Args:
+        x: The corners, `[boxes, 4]`.
+        threshold: The largest intersection over union that a box may have with an earlier kept one.
+
+    Returns:
+        out: The positions of the kept boxes.
+    """
+    expect_rank(x, 2, what="the boxes")
+    count = x.shape[0]
+    tied = prims.full((1, 1, count), 1, f32)
+    kept = prims.reshape(
+        prims.nms(insert_axis(x, 0), tied, count, min_score=0, max_overlap=threshold), [count]
+    )
+    return prims.gather(kept, prims.nonzero(kept >= 0))

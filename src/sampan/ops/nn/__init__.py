@@ -2,19 +2,24 @@
 
 from sampan.ops.nn import (
     activations,
+    attention,
     convolution,
     decoding,
+    indexed_pooling,
     interpolation,
     layers,
+    losses,
     normalization,
     pooling,
     quantization,
     rearranging,
     recurrent,
     sampling,
+    sequence_losses,
 )
 
 __all__ = [
-    "activations", "convolution", "decoding", "interpolation", "layers", "normalization", "pooling",
-    "quantization", "rearranging", "recurrent", "sampling",
+    "activations", "attention", "convolution", "decoding", "indexed_pooling", "interpolation",
+    "layers", "losses", "normalization", "pooling", "quantization", "rearranging", "recurrent",
+    "sampling", "sequence_losses",
 ]  # fmt: skip

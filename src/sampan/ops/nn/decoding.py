@@ -8,12 +8,8 @@ from sampan.base.errors import SampanError
 from sampan.ir import Size, Value, sizes
 from sampan.ops.common import insert_axis
 from sampan.ops.nn.layout import expect_rank
-from sampan.ops.nn.recurrent import over_time
+from sampan.ops.nn.loops import largest, over_time
 from sampan.ops.registry import op
-
-
-def _longest(lengths: Value) -> Size:
-    return prims.read_size(prims.maximum(prims.reduce(lengths, prims.maximum, range(lengths.rank)), 0), 0)
 
 
 def _best_paths(
@@ -72,7 +68,7 @@ def viterbi_decode(
         tags = transition_params.shape[0]
         prims.require(tags - 2, "{} tags cannot include one to start and one to stop", [tags])
         start, stop = (prims.narrow(transition_params, 0, tags - back, 1) for back in (1, 2))
-    return _best_paths(potentials, transition_params, start, stop, lengths, _longest(lengths))
+    return _best_paths(potentials, transition_params, start, stop, lengths, largest(lengths))
 
 
 @op
@@ -182,5 +178,5 @@ def sequence_mask(x: Value, max_len: Value, *, out_dtype: DType = i64) -> Value:
     if not sizes.at_least(steps, 0):
         longest = prims.reduce(lengths, prims.maximum, range(x.rank), keep=False)
         given = prims.as_value(steps, i64)
-        steps = _longest(prims.where(given < 0, longest, given))
+        steps = largest(prims.where(given < 0, longest, given))
     return prims.cast(prims.iota(steps) < insert_axis(lengths, -1), out_dtype)

@@ -22,14 +22,18 @@ def _spread(scale: Value, axis: int, x: Value) -> Value:
     return prims.reshape(prims.cast(scale, x.dtype), ()) if axis < 0 else per_channel(scale, axis, x)
 
 
+def round_outward(x: Value) -> Value:
+    """The nearest integer, with ties going away from zero."""
+    whole = prims.trunc(x)
+    return whole + prims.trunc((x - whole) * 2)
+
+
 def _levels(x: Value, scale: Value, top: int, round_type: int) -> Value:
     """Round `x * top / scale`. Type 0 takes ties to even and then clips; 1 clips, and takes them outward."""
     factor = (1 / prims.where(scale <= 1e-30, scale + 1e-6, scale)) * top
     if round_type == 0:
         return prims.clip(prims.rint(x * factor), -top - 1, top)
-    scaled = prims.clip(x, -scale, scale) * factor
-    whole = prims.trunc(scaled)
-    return whole + prims.trunc((scaled - whole) * 2)
+    return round_outward(prims.clip(x, -scale, scale) * factor)
 
 
 def _by_own_range(x: Value, axis: int, bits: int, round_type: int, *, restore: bool) -> tuple[Value, Value]:

@@ -1,39 +1,17 @@
-"""Recurrent networks, and the loop over time steps that decoders use too."""
+"""Recurrent networks."""
 
 from __future__ import annotations
-
-from collections.abc import Callable, Sequence
 
 from sampan import prims
 from sampan.base.dtypes import i64
 from sampan.base.errors import SampanError
-from sampan.ir import Size, Value
-from sampan.ops.common import insert_axis
+from sampan.ir import Value
 from sampan.ops.nn.activations import relu, sigmoid
 from sampan.ops.nn.layout import chunks, expect_one_of, expect_rank, unstack
+from sampan.ops.nn.loops import over_time
 from sampan.ops.registry import op
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
-
-
-def over_time(
-    steps: Size,
-    state: Sequence[Value],
-    advance: Callable[..., Sequence[Value]],
-    *,
-    reverse: bool = False,
-) -> tuple[Value, list[Value]]:
-    """Run `state = advance(t, *state)` for each `t`. Gives `state[0]` after each step, and the last state."""
-
-    def body(done: Value, history: Value, *state: Value) -> list[Value]:
-        t = steps - 1 - done if reverse else done
-        after = [prims.with_shape(new, old.shape) for new, old in zip(advance(t, *state), state, strict=True)]
-        history = prims.scatter(history, insert_axis(t, -1), insert_axis(after[0], 0))
-        return [done + 1 < steps, done + 1, history, *after]
-
-    start, blank = prims.constant(0, i64), prims.full((steps, *state[0].shape), 0, state[0].dtype)
-    _, history, *last = prims.loop(start < steps, [start, blank, *state], body)
-    return history, last
 
 
 @op
