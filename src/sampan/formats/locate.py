@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from sampan.base.errors import SampanError
+from sampan.formats.refusals import checkpoint_error
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -38,10 +39,8 @@ class ModelFiles:
 
 def locate(path: PathLike, weights: PathLike | None = None) -> ModelFiles:
     """Find a model from its folder, one of its files, or the prefix that its files share."""
-    if not isinstance(path, str | os.PathLike):
-        raise SampanError(f"expected the path of a model, got {type(path).__name__}")
     try:
-        graph = _find_graph(Path(path).expanduser())
+        graph = _find_graph(as_path(path))
         if not weights:
             return ModelFiles(graph, _weights_beside(graph))
         return ModelFiles(graph, locate_weights(weights))
@@ -51,7 +50,7 @@ def locate(path: PathLike, weights: PathLike | None = None) -> ModelFiles:
 
 def locate_weights(path: PathLike) -> Path:
     """Check weights that were named apart from their graph."""
-    weights = Path(path).expanduser()
+    weights = as_path(path)
     if weights.suffix in _CHECKPOINT_SUFFIXES:
         raise checkpoint_error(weights)
     if not weights.exists():
@@ -59,11 +58,10 @@ def locate_weights(path: PathLike) -> Path:
     return weights
 
 
-def checkpoint_error(source: object) -> SampanError:
-    return SampanError(
-        f"{source} is a training checkpoint, which holds weights but no graph. Export it for inference "
-        "first, with paddle.jit.save or your toolkit's export_model.py, and load the exported folder"
-    )
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SampanError(f"expected a path, got {type(path).__name__}")
+    return Path(os.path.expanduser(path))
 
 
 def _find_graph(path: Path) -> Path:

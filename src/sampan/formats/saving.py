@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from sampan.base.errors import SampanError
-from sampan.formats.locate import PathLike
+from sampan.formats.locate import PathLike, as_path
 from sampan.formats.pir_writer import write_graph
 from sampan.formats.weights import write_weights
 from sampan.ir import Program
@@ -27,7 +27,7 @@ def save(program: Program, folder: PathLike) -> None:
     verify(program)
     graph = write_graph(program)
     used = (op.attrs["parameter_name"] for op in program.block.walk() if op.name == "builtin.parameter")
-    target = Path(folder).expanduser()
+    target = as_path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".saving-", dir=target) as scratch:

@@ -16,6 +16,7 @@ from sampan.base.dtypes import Array
 from sampan.base.errors import SampanError
 from sampan.formats import elements
 from sampan.formats.proto import TensorDesc
+from sampan.formats.refusals import refuse_lookalike
 from sampan.ir import TensorType
 
 
@@ -46,9 +47,10 @@ def _file_of(name: str, folder: Path) -> Path:
 
 
 def _read_records(file: BinaryIO, label: str, declared: Mapping[str, TensorType]) -> dict[str, Array]:
-    reader, parameters = _RecordReader(file), {}
+    start, reader, parameters = file.read(32), _RecordReader(file), {}
     for name in sorted(declared):
         try:
+            refuse_lookalike(start)
             parameters[name] = reader.tensor(declared[name])
         except SampanError as error:
             raise SampanError(f"cannot read the parameter {name!r} from {label}: {error}") from None

@@ -11,7 +11,7 @@ from sampan.formats.legacy.blocks import translate_block, translate_ops
 from sampan.formats.legacy.descs import OpDesc, decode
 from sampan.formats.legacy.rule import rules
 from sampan.formats.legacy.scope import Scope
-from sampan.formats.support import refuse
+from sampan.formats.refusals import refuse_ops
 from sampan.ir import Block, Builder, TensorType
 
 for _module in pkgutil.iter_modules(rule_modules.__path__):
@@ -29,7 +29,7 @@ _ON_LOD = {
 def read_graph(data: bytes) -> tuple[Block, dict[str, TensorType]]:
     """The top block of a file as PIR ops, and the types of the parameters that are stored with it."""
     top, parameters = decode(data)
-    refuse(_described(op.type) for op in top.walk() if op.type not in rules)
+    refuse_ops(_described(op.type) for op in top.walk() if op.type not in rules)
     scope = Scope.of(top)
     feeds, fetches = (
         sorted((op for op in top.ops if op.type == kind), key=_column) for kind in ("feed", "fetch")
