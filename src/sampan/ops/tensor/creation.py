@@ -6,7 +6,7 @@ import numpy as np
 
 from sampan import prims
 from sampan.base.dtypes import DType, f32, f64, i32, i64
-from sampan.ir import Size, Value, sizes
+from sampan.ir import Value, sizes
 from sampan.ops.common import along, checked, documented, insert_axis, require_true, scalar
 from sampan.ops.registry import Extent, Sizes, op
 
@@ -252,25 +252,6 @@ def one_hot(x: Value, num_classes: Extent) -> Value:
         out: A float32 tensor with one more axis, the last.
     """
     return prims.cast(prims.equal(insert_axis(checked(x, num_classes), -1), prims.iota(num_classes)), f32)
-
-
-@op
-def sequence_mask(x: Value, max_len: Extent, *, out_dtype: DType) -> Value:
-    """Marks the positions that lie inside each sequence.
-
-    Args:
-        x: The length of each sequence.
-        max_len: How many positions to mark. A negative number means the longest length.
-        out_dtype: The element type of the result.
-
-    Returns:
-        y: Ones up to each length and zeros after it, along a new last axis.
-    """
-    lengths = prims.cast(x, i64)
-    width: Size = max_len
-    if sizes.at_least(-1, max_len):
-        width = prims.read_size(prims.maximum(prims.reduce(lengths, prims.maximum, range(x.rank)), 0), 0)
-    return prims.cast(prims.iota(width) < insert_axis(lengths, -1), out_dtype)
 
 
 @op

@@ -1,7 +1,5 @@
 """Reading at positions that a tensor holds. A position out of range is an error."""
 
-from collections.abc import Sequence
-
 from sampan import prims
 from sampan.base.dtypes import i64
 from sampan.ir import Value, sizes
@@ -168,32 +166,3 @@ def repeat_interleave_with_tensor_index(
         "add",
     )
     return take(x, prims.narrow(prims.scan(ends, prims.add), 0, 0, total), axis)
-
-
-@op
-def gather_tree(ids: Value, parents: Value) -> Value:
-    """Follows a beam search back from its last step to recover each whole sequence.
-
-    Args:
-        ids: The token chosen by each beam, shaped `[steps, batch, beams]`.
-        parents: The beam of the step before that each one continued.
-
-    Returns:
-        out: For each final beam, its token at every step.
-    """
-    steps, batch, _ = ids.shape
-
-    def step_back(remaining: Value, beams: Value, paths: Value) -> Sequence[Value]:
-        now = remaining - 1
-        paths = prims.where(prims.equal(prims.iota(steps, 0, 3), now), beams, paths)
-        return [
-            now > 0,
-            now,
-            prims.cast(prims.gather(parents, now, prims.iota(batch, 0, 2), beams), i64),
-            paths,
-        ]
-
-    count = prims.from_sizes([steps], shape=())
-    last = prims.indices(ids.shape[1:], lambda _, beam: beam)
-    *_, paths = prims.loop(count > 0, [count, last, prims.full(ids.shape, 0, i64)], step_back)
-    return take_along(ids, paths, 2)

@@ -76,24 +76,6 @@ def dist(x: Value, y: Value, *, p: float = 2.0) -> Value:
 
 
 @op
-def norm(x: Value, *, axis: int, epsilon: float, is_test: bool = False) -> tuple[Value, Value]:
-    """Scales the vectors along an axis to unit length.
-
-    Args:
-        x: The tensor to normalise.
-        axis: The axis that the vectors lie along.
-        epsilon: What is added to each squared length, so that none is zero.
-        is_test: Whether the lengths may be left out, which makes no difference here.
-
-    Returns:
-        out: The unit vectors.
-        norm: The length of each vector.
-    """
-    lengths = prims.sqrt(reduce(x * x, prims.add, [axis], True) + epsilon)
-    return x / lengths, lengths
-
-
-@op
 def clip_by_norm(x: Value, *, max_norm: float) -> Value:
     """Scales a tensor down if its Euclidean norm is above a limit.
 
