@@ -1,8 +1,11 @@
 """Paddle's plain CPU path, which says what a model should compute."""
 
+import numpy as np
 from paddle import inference
 
+from sampan import prims
 from sampan.formats.locate import locate
+from sampan.ops import lower
 
 
 class Oracle:
@@ -34,3 +37,15 @@ class Oracle:
 def run_paddle(path, feed):
     """Run a model once."""
     return Oracle(path).run(feed)
+
+
+def run_reference(program, feed, fetch=None):
+    """Run a program on Sampan's NumPy evaluation, which leaves the compiler out of a comparison."""
+    lowered = lower(program, fetch=fetch)
+    return prims.evaluate(lowered.block, [feed[port.name] for port in lowered.feeds])
+
+
+def assert_same_outputs(got, want):
+    """Equal counts, shapes and types, and values within float32 rounding."""
+    for mine, theirs in zip(got, want, strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-5, atol=1e-5, strict=True)

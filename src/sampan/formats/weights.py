@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,16 +25,19 @@ def read_weights(source: Path | bytes, declared: Mapping[str, TensorType]) -> di
     if isinstance(source, bytes):
         return _read_records(io.BytesIO(source), "the weights in memory", declared)
     if source.is_dir():
-        return {name: read_weights(_file_of(name, source), {name: declared[name]})[name] for name in declared}
+        return {
+            name: read_weights(_file_of(name, source), {name: type})[name] for name, type in declared.items()
+        }
     with source.open("rb") as file:
         return _read_records(file, str(source), declared)
 
 
-def write_weights(file: BinaryIO, parameters: Mapping[str, Array]) -> None:
+def records_of(parameters: Mapping[str, Array]) -> Iterator[bytes]:
+    """The content of a weight file, piece by piece."""
     for _, array in sorted(parameters.items()):
         descriptor = TensorDesc(data_type=elements.CODES[array.dtype], dims=array.shape).SerializeToString()
-        file.write(struct.pack("<IQIi", 0, 0, 0, len(descriptor)) + descriptor)
-        file.write(array.tobytes())
+        yield struct.pack("<IQIi", 0, 0, 0, len(descriptor)) + descriptor
+        yield array.tobytes()
 
 
 def _file_of(name: str, folder: Path) -> Path:

@@ -163,7 +163,7 @@ def rule(*types: str) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         for type in types:
             if rules.setdefault(type, function) is not function:
-                raise SampanError(f"the legacy op {type} has a rule already, in {rules[type].__module__}")
+                raise SampanError(f"the legacy op {type} has two rules")
         return function
 
     return register

@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan.base.dtypes import f32, i64
 from sampan.formats.legacy.rule import LegacyOp, rule
-from sampan.formats.legacy.rules.shapes import literal_values, size_of
+from sampan.formats.legacy.rules.shapes import literal_values, sizes_of
 from sampan.ir import Value
 
 
@@ -23,7 +23,8 @@ def _fill(op: LegacyOp, shape: Any) -> None:
 
 def _batch_shape(op: LegacyOp) -> list[Value]:
     """`shape`, with one of its sizes taken from `Input`."""
-    position, batch = op.get("output_dim_idx", 0), size_of(op, op["Input"], op.get("input_dim_idx", 0))
+    source, position = op.get("input_dim_idx", 0), op.get("output_dim_idx", 0)
+    batch = sizes_of(op, op["Input"], source, source + 1)
     return [batch if axis == position else op.constant(size, i64) for axis, size in enumerate(op["shape"])]
 
 

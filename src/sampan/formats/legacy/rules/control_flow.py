@@ -74,7 +74,7 @@ def select_input(op: LegacyOp) -> None:
 
 def _body(op: LegacyOp) -> BlockDesc:
     if op.desc.body is None:
-        raise SampanError("its sub_block is missing, or belongs to another op")
+        raise SampanError("its sub_block is missing, so the file is damaged or truncated")
     return op.desc.body
 
 

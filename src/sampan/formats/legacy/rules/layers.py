@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sampan.base.dtypes import i32, u8
+from sampan.base.dtypes import f32, i32, u8
 from sampan.formats.legacy.rule import LegacyOp, direct, rule
+from sampan.formats.legacy.rules.shapes import sizes_of
 from sampan.ir import TensorType, Value
 
 for _name in ("relu", "sigmoid", "softmax", "swish"):
@@ -43,16 +44,28 @@ _SPATIAL_RANKS = {"linear": 1, "nearest": 2, "bilinear": 2, "bicubic": 2, "trili
 @rule(*(f"{method}_interp{version}" for method in _SPATIAL_RANKS for version in ("", "_v2")))
 def interpolate(op: LegacyOp) -> None:
     method = op.type.partition("_")[0]
+    x, size, size_list, factors = map(op.get, ("X", "OutSize", "SizeTensor", "Scale"))
     scale = op.get("scale", [])
-    if not isinstance(scale, list):  # The first version has one factor for all axes, and 0 for none.
-        scale = [scale] * _SPATIAL_RANKS[method] if scale > 0 else []
+    if not op.type.endswith("_v2"):
+        # The first version uses its one factor, 0 for none, only to find the size. It then samples at
+        # steps of in / out, which differ from the second's 1 / factor unless the factor is whole.
+        factor, factors, scale = factors or scale or 0, None, []
+        if size is None and size_list is None:
+            if isinstance(factor, Value) or (factor > 0 and factor % 1):
+                size = _scaled_size(op, x, factor)
+            elif factor > 0:
+                scale = [factor] * _SPATIAL_RANKS[method]
+    layout = op.get("data_layout")
     op.become(
-        f"{method}_interp",
-        *map(op.get, ("X", "OutSize", "SizeTensor", "Scale")),
-        scale=scale,
-        interp_method=method,
-        data_format=op.get("data_layout"),
+        f"{method}_interp", x, size, size_list, factors, scale=scale, interp_method=method, data_format=layout
     )
+
+
+def _scaled_size(op: LegacyOp, x: Value, factor: Value | float) -> Value:
+    first, count = 1 if op.get("data_layout", "NCHW").endswith("C") else 2, x.rank - 2
+    exact, whole = TensorType((count,), f32), TensorType((count,), i32)
+    sizes = op.build("cast", sizes_of(op, x, first, first + count), type=exact, dtype=f32)
+    return op.build("cast", op.build("scale", sizes, factor, type=exact), type=whole, dtype=i32)
 
 
 def _without_last_axis(op: LegacyOp, ids: Value) -> Value:

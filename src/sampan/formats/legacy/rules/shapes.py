@@ -80,8 +80,8 @@ def set_value(op: LegacyOp) -> None:
         op.become("set_value", op["Input"], *bounds, values=literal_values(op), **axes)
 
 
-def size_of(op: LegacyOp, x: Value, axis: int) -> Value:
-    """One size of a tensor, as a tensor of shape [1]."""
+def sizes_of(op: LegacyOp, x: Value, start: int, stop: int) -> Value:
+    """`x.shape[start:stop]`, as a tensor."""
     shape = op.build("shape64", x, type=TensorType((x.rank,), i64))
     attrs = {"axes": [0], "infer_flags": [1], "decrease_axis": []}
-    return op.build("slice", shape, [axis], [axis + 1], type=TensorType((1,), i64), **attrs)
+    return op.build("slice", shape, [start], [stop], type=TensorType((stop - start,), i64), **attrs)
