@@ -268,12 +268,12 @@ def hardshrink(x: Value, *, threshold: float = 0.5) -> Value:
 
     Args:
         x: The input.
-        threshold: Elements of at most this magnitude become zero.
+        threshold: Elements of a smaller magnitude become zero.
 
     Returns:
         out: The activations.
     """
-    return prims.where(prims.absolute(x) <= threshold, 0, x)
+    return prims.where(prims.absolute(x) < threshold, 0, x)
 
 
 @op
@@ -400,7 +400,7 @@ def softmax(x: Value, *, axis: int = -1) -> Value:
 
 @op
 def log_softmax(x: Value, *, axis: int = -1) -> Value:
-    """`log(softmax(x))`, without overflow.
+    """`log(softmax(x))`. As on Paddle's CPU, a logit counts as at most 64 below the largest.
 
     Args:
         x: The logits.
@@ -409,5 +409,5 @@ def log_softmax(x: Value, *, axis: int = -1) -> Value:
     Returns:
         out: The log-probabilities.
     """
-    shifted = x - prims.reduce(x, prims.maximum, [axis])
+    shifted = prims.maximum(x - prims.reduce(x, prims.maximum, [axis]), -64)
     return shifted - prims.log(prims.reduce(prims.exp(shifted), prims.add, [axis]))

@@ -134,7 +134,7 @@ def sigmoid_cross_entropy_with_logits(
     Args:
         x: The logits.
         label: The true probabilities.
-        pos_weight: A factor on the loss of the positive class.
+        pos_weight: For each label, `1 + label * (w - 1)`, where `w` weighs the positive class.
         normalize: Whether to divide by the number of labels that are not ignored.
         ignore_index: The label whose loss is 0.
 
@@ -142,7 +142,7 @@ def sigmoid_cross_entropy_with_logits(
         out: The losses.
     """
     missed = _log_one_plus_exp(-x)
-    losses = (1 - label) * x + (missed if pos_weight is None else missed * ((pos_weight - 1) * label + 1))
+    losses = (1 - label) * x + (missed if pos_weight is None else missed * pos_weight)
     counted = prims.not_equal(prims.trunc(label), ignore_index)
     losses = prims.where(counted, losses, 0)
     return losses / prims.maximum(_total(prims.cast(counted, x.dtype)), 1e-5) if normalize else losses

@@ -98,7 +98,7 @@ def warprnnt(
         input_lengths: Each sequence's steps.
         label_lengths: Each label's length.
         blank: The class that moves on in time.
-        fastemit_lambda: How much training favours emitting early. It scales the loss by one more than itself.
+        fastemit_lambda: How much training favours emitting early. It has no effect on the loss.
 
     Returns:
         loss: `[batch]`.
@@ -125,4 +125,4 @@ def warprnnt(
         return [prims.where(diagonal < ends + lengths, _log_add(wait, _shifted(emit, 1)), old)]
 
     _, (last,) = over_time(steps + places - 1, [_at_start(prims.cast(following, input.dtype))], advance)
-    return prims.reshape(take_along(last, lengths, 1), [batch]) * -(1 + fastemit_lambda)
+    return -prims.reshape(take_along(last, lengths, 1), [batch])
