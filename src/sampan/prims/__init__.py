@@ -6,6 +6,7 @@ from sampan.prims.checks import ASSUME, CHECK, assume, require, require_equal, s
 from sampan.prims.control import IF, READ_SIZE, WHILE, YIELD, branch, loop, nonzero, read_size, read_sizes
 from sampan.prims.elementwise import (
     CAST,
+    ELEMENTWISE,
     WHERE,
     Elementwise,
     Operand,
@@ -105,6 +106,7 @@ from sampan.prims.views import (
     move_axis,
     narrow,
     normal_axis,
+    permuted_axes,
     replaced,
     reshape,
     static_size,
@@ -116,7 +118,7 @@ from sampan.prims.views import (
 )
 
 __all__ = [
-    "ARGSORT", "ASSUME", "CAST", "CHECK", "CONCAT", "CONSTANT", "CONV", "GATHER", "HOST", "IF", "INDICES",
+    "ARGSORT", "ASSUME", "CAST", "CHECK", "CONCAT", "CONSTANT", "CONV", "ELEMENTWISE", "GATHER", "HOST", "IF", "INDICES",
     "MATMUL", "NMS", "PAD", "READ_SIZE", "REDUCE", "SCAN", "SCATTER", "SIZES", "VIEW", "WHERE", "WHILE",
     "YIELD", "Elementwise", "Operand", "Primitive", "absolute", "acos", "acosh", "add", "arg_extreme",
     "argsort", "as_shape", "as_value", "asin", "asinh", "assume", "at_index", "atan", "atan2", "atanh",
@@ -126,7 +128,7 @@ __all__ = [
     "expand_rank", "expm1", "floor", "floor_divide", "from_sizes", "full", "gather", "host", "identity_of",
     "indices", "invert", "iota", "is_static", "less", "less_equal", "lgamma", "log", "log1p", "loop",
     "matmul", "maximum", "mean", "minimum", "move_axis", "multiply", "narrow", "negate", "nms", "nonzero",
-    "normal_axis", "not_equal", "pad", "pool", "power", "primitive_of", "read_size", "read_sizes", "reduce",
+    "normal_axis", "not_equal", "pad", "permuted_axes", "pool", "power", "primitive_of", "read_size", "read_sizes", "reduce",
     "remainder", "replaced", "require", "require_equal", "reshape", "resolve", "rint", "scan", "scatter",
     "shift_left", "shift_right", "simpler", "sin", "sinh", "sqrt", "stack", "static", "static_size",
     "storage_of", "subtract", "symbols_of", "tan", "tanh", "transpose", "trunc", "view", "where",

@@ -90,6 +90,9 @@ def gather(x: Value, *positions: Value) -> Value:
     if known is not None and len(chosen) == len(positions):
         picked = np.asarray(_evaluate_gather(known, *chosen), object)
         return from_sizes(list(picked.flat), x.dtype, picked.shape)
+    count = sizes.product(common_shape([position.tensor_type for position in positions]))
+    for size in x.shape[: len(positions)]:
+        require(size - sizes.minimum(count, 1), OUT_OF_RANGE)
     return GATHER.build(x, *positions)
 
 

@@ -17,6 +17,8 @@ from sampan.prims.primitive import Primitive, constant, from_sizes
 from sampan.prims.views import broadcast, common_shape
 
 Operand: TypeAlias = "Value | Size | float | Array"
+#: Every primitive whose result at an index depends only on its operands at that index.
+ELEMENTWISE: list[Primitive] = []
 _KIND_NAMES = {"f": "floats", "i": "integers", "u": "bytes", "b": "booleans"}
 
 
@@ -41,6 +43,7 @@ class Elementwise(Primitive):
 
         super().__init__(name, infer, evaluate, symbolic and _on_objects(symbolic))
         operators[name] = self
+        ELEMENTWISE.append(self)
 
     def __call__(self, *operands: Operand) -> Value:
         return self.build(*broadcast(*_alike(*operands)))
@@ -77,6 +80,7 @@ def _evaluate_cast(x: Array, dtype: DType) -> Array:
 
 
 CAST = Primitive("cast", lambda x, dtype: TensorType(x.shape, dtype), _evaluate_cast, lambda x, dtype: x)
+ELEMENTWISE.append(CAST)
 
 
 def cast(x: Value, dtype: DType) -> Value:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sampan.base.dtypes import Array
 from sampan.base.errors import SampanError
-from sampan.ir import Block, Expr, Operation, TensorType, Value, sizes
+from sampan.ir import Block, Expr, Operation, Origin, TensorType, Value, sizes
 from sampan.prims.checks import ASSUME, CHECK
 from sampan.prims.control import IF, READ_SIZE, WHILE, YIELD
 from sampan.prims.primitive import primitive_of
@@ -24,11 +24,11 @@ def resolve(attribute: Any, symbols: Mapping[str, int]) -> Any:
     return tuple(resolve(item, symbols) for item in attribute) if isinstance(attribute, tuple) else attribute
 
 
-def blame(op: Operation) -> str:
+def blame(origins: Sequence[Origin]) -> str:
     """The start of an error message: which op of the model is meant."""
-    if not op.origins:
+    if not origins:
         return ""
-    origin = op.origins[0]
+    origin = origins[0]
     return f"{origin.op} at {origin.layer}: " if origin.layer else f"{origin.op}: "
 
 
@@ -88,7 +88,7 @@ class _Interpreter:
                     attrs.get("message", "a guess about sizes failed").format(*attrs.get("shown", ()))
                 )
         except SampanError as error:
-            raise SampanError(f"{blame(op)}{error}") from None
+            raise SampanError(f"{blame(op.origins)}{error}") from None
         return []
 
 

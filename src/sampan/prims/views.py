@@ -9,7 +9,7 @@ import numpy as np
 
 from sampan.base.dtypes import Array, DType, i64
 from sampan.base.errors import SampanError
-from sampan.ir import Builder, Expr, Shape, Size, TensorType, Value, sizes
+from sampan.ir import Builder, Expr, Operation, Shape, Size, TensorType, Value, sizes
 from sampan.prims.checks import assume, require, require_equal, simpler
 from sampan.prims.primitive import Primitive, as_shape, constant, from_sizes, static
 
@@ -257,6 +257,15 @@ def storage_of(x: Value) -> Value:
     """The value that holds `x`'s elements: its operand, if it is a view that keeps them all."""
     op = x.defined_by(VIEW)
     return op.operand(0) if op and sizes.product(x.shape) == sizes.product(op.operand(0).shape) else x
+
+
+def permuted_axes(view: Operation) -> list[int | None] | None:
+    """If a view only reorders axes, and adds or drops some of size 1: where each axis of its operand went."""
+    shape = view.result().shape
+    axis_of = {symbol: axis for axis, symbol in enumerate(axis_symbols(shape)) if symbol != 0}
+    axes = [axis_of.pop(position, None) for position in view.attrs["index"]]
+    kept = tuple(1 if axis is None else shape[axis] for axis in axes)
+    return axes if not axis_of and kept == view.operand(0).shape else None
 
 
 def static_size(x: Value, axis: int, what: str) -> int:

@@ -1,0 +1,1 @@
+"""Rewrites of primitives that hold on any machine."""

@@ -1,0 +1,1 @@
+"""Choices for one target: algorithms, fusion, tiles, chains and memory."""

@@ -1,0 +1,142 @@
+"""Chooses how each convolution and matrix product is computed, and rewrites it in those terms."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from sampan import prims
+from sampan.base.dtypes import f32
+from sampan.ir import Block, Operation, Value
+from sampan.ir.rewriting import Pattern, apply_patterns, rewrite
+from sampan.schedule import winograd
+from sampan.schedule.estimates import L3_BYTES, L3_RATE, MEMORY_RATE, Estimates
+from sampan.schedule.stages import RegisterTile
+
+
+def is_depthwise(op: Operation) -> bool:
+    weights = op.operand(1).shape
+    return op.name == prims.CONV.name and weights[2] == 1 and 1 < op.attrs["groups"] == weights[3]
+
+
+def choose_algorithms(block: Block, typical: Estimates) -> None:
+    weights = sum(op.attrs["value"].nbytes for op in block.walk() if op.name == prims.CONSTANT.name)
+    rate = L3_RATE if weights < L3_BYTES else MEMORY_RATE
+    patterns = [
+        product_as_reduction,
+        convolution_as_reduction,
+        repeat_depthwise_input,
+        Pattern((prims.CONV.name,), lambda op: _widen_groups(op, typical.target.lanes)),
+    ]
+    apply_patterns(block, patterns)
+    apply_patterns(block, [Pattern((prims.CONV.name,), lambda op: _fast_convolution(op, typical, rate))])
+
+
+@rewrite(prims.MATMUL)
+def product_as_reduction(op: Operation) -> Value | None:
+    """The tiled kernel is for float32 and vectorises over columns. Anything else is a sum of products."""
+    a, b = op.operands
+    if a.dtype == f32 and b.shape[-1] != 1:
+        return None
+    rows = prims.view(a, (*a.shape[:-1], 1, a.shape[-1]), lambda *i: (*i[:-2], i[-1]))
+    columns = prims.view(b, (*b.shape[:-2], 1, b.shape[-1], b.shape[-2]), lambda *i: (*i[:-3], i[-1], i[-2]))
+    return prims.reduce(rows * columns, prims.add, [-1], keep=False)
+
+
+@rewrite(prims.CONV)
+def convolution_as_reduction(op: Operation) -> Value | None:
+    x, weights = op.operands
+    if x.dtype == f32:
+        return None
+    (down, across), (tall, wide) = op.attrs["strides"], op.attrs["dilations"]
+    *window, depth, outputs = weights.shape
+    per_group = outputs // op.attrs["groups"]
+    patches = prims.view(
+        x,
+        (*op.result().shape, *window, depth),
+        lambda n, y, x, c, i, j, k: (
+            n,
+            y * down + i * tall,
+            x * across + j * wide,
+            c // per_group * depth + k,
+        ),
+    )
+    return prims.reduce(patches * prims.move_axis(weights, 3, 0), prims.add, [4, 5, 6], keep=False)
+
+
+@rewrite(prims.CONV)
+def repeat_depthwise_input(op: Operation) -> Value | None:
+    """With several outputs for each channel, repeating the channels makes a plain depthwise convolution."""
+    x, weights = op.operands
+    groups, (depth, outputs) = op.attrs["groups"], prims.static(weights.shape[2:])
+    if depth != 1 or not 1 < groups < outputs < 4 * groups:
+        return None
+    repeated = prims.view(x, (*x.shape[:3], outputs), lambda *i: (*i[:3], i[3] // (outputs // groups)))
+    return prims.CONV.build(repeated, weights, **{**op.attrs, "groups": outputs})
+
+
+def _widen_groups(op: Operation, lanes: int) -> Value | None:
+    """Groups narrower than a vector share one, with block-diagonal weights."""
+    groups, weights = op.attrs["groups"], prims.constant_of(op.operand(1))
+    if weights is None or is_depthwise(op):
+        return None
+    depth, columns = weights.shape[2], weights.shape[3] // groups
+    shared = max(count for count in range(1, max(lanes // columns, 1) + 1) if groups % count == 0)
+    if shared == 1:
+        return None
+    own = np.arange(shared * depth)[:, None] // depth == np.arange(weights.shape[3]) // columns % shared
+    widened = prims.constant(np.where(own, np.tile(weights, (1, 1, shared, 1)), 0), weights.dtype)
+    return prims.CONV.build(op.operand(0), widened, **{**op.attrs, "groups": groups // shared})
+
+
+def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> Value | None:
+    weights = prims.constant_of(op.operand(1))
+    if weights is None or op.attrs != {"strides": (1, 1), "dilations": (1, 1), "groups": 1}:
+        return None
+    (*window, depth, outputs), lanes = weights.shape, typical.target.lanes
+    if window == [1, 1] or not np.isfinite(weights).all():
+        return None
+    batch, *image, _ = map(typical, op.result().shape)
+    in_vectors, out_vectors = math.ceil(depth / lanes), math.ceil(outputs / lanes)
+
+    def product(rows: int, matrices: int) -> float:
+        arithmetic = matrices * (rows + 1) * (depth + 4) * out_vectors * lanes / typical.multiply_adds
+        fetching = matrices * depth * outputs * 4 / weight_rate
+        return max(arithmetic, fetching) + min(arithmetic, fetching) / 2
+
+    def cycles(pair: tuple[winograd.Scheme, winograd.Scheme]) -> float:
+        tiles = batch * math.prod(math.ceil(size / scheme.outputs) for size, scheme in zip(image, pair))
+        points = pair[0].points * pair[1].points
+        transforms = tiles * points * (3.5 * in_vectors + 2.5 * out_vectors)
+        return product(tiles, points * pair[0].chunks * pair[1].chunks) + transforms
+
+    best = min(itertools.product(*map(winograd.schemes, window)), key=cycles)  # type: ignore[arg-type]
+    if cycles(best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
+        return None
+    return winograd.convolve(op.operand(0), weights, best)
+
+
+def register_tile(rows: int, columns: int, typical: Estimates) -> RegisterTile:
+    """The block of sums, held in registers, that gets through a product of this size soonest."""
+    target = typical.target
+    vectors = math.ceil(columns / target.lanes)
+
+    def fits(tile: RegisterTile) -> bool:
+        # One operand is held whole while the other passes through a register.
+        operands = tile.rows + tile.vectors if target.multiplies_by_lane else min(tile) + 1
+        return tile.rows * tile.vectors + operands + (not target.has_fma) <= target.registers
+
+    def step(tile_rows: int, count: int) -> float:
+        """Cycles for one step of depth: two multiply-adds or two loads a cycle, and a latency of four."""
+        loads = tile_rows + count
+        return max(tile_rows * count / 2, loads / 2, 4) + 0.06 * (loads + count) if count else 0
+
+    def cycles(tile: RegisterTile) -> float:
+        panels, rest = divmod(vectors, tile.vectors)
+        return math.ceil(rows / tile.rows) * (panels * step(*tile) + step(tile.rows, rest))
+
+    # More than twelve rows would not leave an address register for each.
+    tiles = (RegisterTile(*shape) for shape in itertools.product(range(1, 13), range(1, min(vectors, 8) + 1)))
+    return min(filter(fits, tiles), key=cycles)
