@@ -24,11 +24,16 @@ class OpDefinition:
 
 def overwritten_operand(name: str) -> int | None:
     """The position of the operand that an op of this name overwrites with its first result, if any."""
-    return _UNUSUAL_TARGETS.get(name, 0) if name.endswith("_") else None
+    return _UNUSUAL_TARGETS.get(name, 0 if name.endswith("_") else None)
 
 
 #: In inference, batch normalisation "updates" its running statistics to what they already are.
-_UNUSUAL_TARGETS = {"pd_op.assign_out_": 1, "pd_op.batch_norm_": None, "pd_op.sync_batch_norm_": None}
+_UNUSUAL_TARGETS = {
+    "pd_op.array_pop": 0,
+    "pd_op.assign_out_": 1,
+    "pd_op.batch_norm_": None,
+    "pd_op.sync_batch_norm_": None,
+}
 
 definitions: dict[str, OpDefinition] = {}
 
