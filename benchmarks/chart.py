@@ -25,7 +25,6 @@ def draw(results: dict, path: Path) -> None:
     for axes, (threads, rows) in zip(grid[0], panels.items()):
         _draw_panel(axes, rows, engines)
         axes.set_title(f"{threads}: geometric mean {mean_speedup(rows)}", loc="left", weight="bold")
-    grid[0, 0].invert_yaxis()
     keys = [Patch(color=_COLOURS[engine], label=ENGINES[engine].title) for engine in engines]
     figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
     figure.supxlabel(provenance(results), size=7.5, color="#555555")
@@ -47,6 +46,7 @@ def _draw_panel(axes: Axes, rows: list[dict], engines: list[str]) -> None:
     axes.set_yticks(range(len(rows)), [row["case"] for row in rows])
     axes.axvline(1, color="#555555", linewidth=0.6, linestyle=":")
     axes.set_xlabel("Speed in float32; the fastest correct peer is 1")
-    axes.margins(x=0.14, y=0.01)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.margins(x=0.15)
     axes.tick_params(left=False)
     axes.spines[["top", "right"]].set_visible(False)

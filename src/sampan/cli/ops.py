@@ -1,0 +1,18 @@
+"""`sampan ops`: the documents of the supported ops."""
+
+import json
+from argparse import Namespace
+
+from sampan.cli.text import print_table
+from sampan.ops import documents
+
+
+def main(options: Namespace) -> int:
+    if options.json:
+        chosen = [documents.describe(options.name)] if options.name else documents.describe_all()
+        print(json.dumps(chosen, indent=2))
+    elif options.name:
+        print(documents.render(options.name))
+    else:
+        print_table([(op["type"], op["comment"].partition("\n")[0]) for op in documents.describe_all()], "<<")
+    return 0
