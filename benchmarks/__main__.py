@@ -36,7 +36,12 @@ def parse_options() -> argparse.Namespace:
     add("--models", nargs="+", metavar="TEXT", help="only the cases whose name holds one of these")
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="for speed, unseen and avx2")
     add("--threads", nargs="+", type=int, default=[1, 2], help="startup and memory use the largest")
-    add("--rounds", type=int, default=3, help="turns that each engine takes (default: 3)")
+    add(
+        "--rounds",
+        type=int,
+        default=3,
+        help="turns for each engine (default: 3); some peers need 2 to settle",
+    )
     add("--models-dir", type=_absolute, default=BUILD / "models", help="models that are already laid out")
     add("--results", type=Path, default=BUILD / "results", help="the folder of JSON results")
     options = parser.parse_args()

@@ -37,7 +37,7 @@ def load_paddle(setup: Setup, threads: int, sample: Feed) -> Runner:
     config.set_cpu_math_library_num_threads(threads)
     config.switch_ir_optim("plain" not in setup.options)
     if "onednn" in setup.options:
-        config.enable_mkldnn()  # With an unbounded cache: PaddleOCR's bound of 10 shapes slows every call.
+        config.enable_mkldnn()
     else:
         config.disable_mkldnn()
     if "pir" in setup.options:

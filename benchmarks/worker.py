@@ -10,6 +10,8 @@ from typing import Any, Self
 from benchmarks.workspace import BUILD, ROOT, environment, peers_python
 
 _PATIENCE_SECONDS = 900
+#: Paddle has no arena on the CPU, and pays for fresh pages on each call unless glibc keeps what it frees.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 
 
 class EngineFailure(Exception):
@@ -21,7 +23,7 @@ class Worker:
 
     def __init__(self, engine: str, settings: dict[str, str] | None = None) -> None:
         self.python = sys.executable if engine == "sampan" else peers_python()
-        self.environment = environment(settings or {})
+        self.environment = environment((_KEEP_FREED_MEMORY if engine == "paddle" else {}) | (settings or {}))
         self.log = BUILD / f"{engine}.log"
         self.process: subprocess.Popen | None = None
 
