@@ -23,6 +23,8 @@ class Target:
     features: tuple[str, ...]
     lanes: int
     registers: int
+    #: Whether a multiply-add can take one lane of a register, with no broadcast.
+    multiplies_by_lane: bool = False
     #: The model that LLVM schedules instructions for.
     tuning: str = "generic"
     l1: int = 32 << 10
@@ -31,11 +33,6 @@ class Target:
     @property
     def has_fma(self) -> bool:
         return self.name != "sse2"
-
-    @property
-    def multiplies_by_lane(self) -> bool:
-        """Whether a multiply-add can take one lane of a register, with no broadcast."""
-        return self.architecture == "aarch64"
 
 
 _AVX2 = ("avx", "avx2", "fma", "bmi", "bmi2")
@@ -46,7 +43,7 @@ TARGETS = {
         Target("avx512", "x86_64", (*_AVX2, "avx512f", "avx512vl", "avx512bw", "avx512dq"), 16, 32),
         Target("avx2", "x86_64", _AVX2, 8, 16),
         Target("sse2", "x86_64", ("sse2",), 4, 16),
-        Target("neon", "aarch64", ("neon",), 4, 32),
+        Target("neon", "aarch64", ("neon",), 4, 32, multiplies_by_lane=True),
     ]
 }
 

@@ -82,7 +82,7 @@ class Executable:
             size += array.nbytes
             for cell, extent in zip(port.sizes, array.shape):
                 cells[cell] = extent
-        cells[:_RESET] = (0, 0, threads, 0, timers is not None, 0)
+        cells[:_RESET] = [0, 0, threads, 0, timers is not None, 0]
         try:
             self._drive(workspace, timers)
         except GuessedWrong:
@@ -92,7 +92,7 @@ class Executable:
         if timers is not None:
             for row, kernel in zip(timers, self.interface.kernels):
                 row += cells[kernel.timer : kernel.timer + 2]
-                cells[kernel.timer : kernel.timer + 2] = (0, 0)
+                cells[kernel.timer : kernel.timer + 2] = [0, 0]
         # One huge input should not hold on to its memory for good.
         workspace.largest_input = max(workspace.largest_input, size)
         workspace.small_calls = (
