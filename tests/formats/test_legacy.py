@@ -200,10 +200,11 @@ def test_old_detections_come_with_their_counts(kind, tmp_path):
 
 def test_feeds_and_fetches_are_ordered_by_col(tmp_path):
     program = one_op("elementwise_sub", {"X": X, "Y": X[0]})
-    program.output("X_0")
+    program.op("relu", {"X": "X_0"}, {"Out": "a"})
+    program.output("a")
     program.block.ops.insert(0, program.block.ops.pop())
-    loaded = check(program, tmp_path, [X - X[0], X])
-    assert (loaded.feed_names, loaded.fetch_names) == (["X_0", "Y_0"], ["out", "X_0"])
+    loaded = check(program, tmp_path, [X - X[0], X.clip(0)])
+    assert (loaded.feed_names, loaded.fetch_names) == (["X_0", "Y_0"], ["out", "a"])
 
 
 def test_a_name_means_its_last_write(tmp_path):

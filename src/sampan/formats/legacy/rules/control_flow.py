@@ -116,5 +116,5 @@ def assign(op: LegacyOp) -> None:
 
 direct("read_from_array", "array_read", "X I")
 direct("lod_array_length", "array_length")
-direct("tensor_array_to_tensor", "array_to_tensor", "X", "Out OutIndex")
+direct("tensor_array_to_tensor", "array_to_tensor", "X", "Out OutIndex", use_stack=("use_stack", False))
 direct("increment", value=("step", 1.0))
