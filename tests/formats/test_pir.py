@@ -4,6 +4,7 @@ import json
 import math
 
 import numpy as np
+import paddle
 import pytest
 from support.oracle import assert_same_outputs, run_paddle, run_reference
 
@@ -43,6 +44,16 @@ def test_the_program_is_what_paddle_wrote(exported):
     assert (conv.attrs["strides"], conv.attrs["struct_name"]) == ([1, 1], "/Conv2D/")
     assert len(first(program, "pd_op.if").blocks) == 2
     assert_same_outputs(run_reference(program, feed), run_paddle(folder, feed))
+
+
+def test_the_scratch_parameter_of_an_lstm_is_not_in_the_weight_file(tmp_path):
+    lstm = paddle.nn.LSTM(3, 4)
+    lstm.eval()
+    paddle.jit.save(
+        lstm, str(tmp_path / "inference"), input_spec=[paddle.static.InputSpec([2, 5, 3], name="x")]
+    )
+    feed = {"x": np.random.default_rng(0).standard_normal((2, 5, 3), "float32")}
+    assert_same_outputs(run_reference(load(tmp_path), feed), run_paddle(tmp_path, feed))
 
 
 def test_every_result_has_a_stable_name_of_its_own(exported):

@@ -24,7 +24,14 @@ _NOT_INFERENCE = re.compile(
 )
 
 #: The header spells these as `std::vector<int64_t>`, like the lists that are stored element by element.
-_INT_ARRAYS = {("data", "shape"), ("full", "shape"), ("full_", "shape")}
+_INT_ARRAYS = {
+    ("data", "shape"),
+    ("full", "shape"),
+    ("full_", "shape"),
+    ("lp_pool2d", "kernel_size"),
+    ("median", "axis"),
+    ("nanmedian", "axis"),
+}
 
 #: The ops that Paddle declares by hand, in another style.
 _MANUAL = {

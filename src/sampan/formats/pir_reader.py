@@ -66,7 +66,7 @@ class _Reader:
             name, results = f"{DIALECTS.get(dialect, dialect)}.{kind}", source["O"]
             attrs = {_typed(attr["N"], str): _attribute(attr["AT"]) for attr in source["A"]}
         self.position += f" ({name})"
-        if name == "pd_op.data" and _is_persistable(source):
+        if name == "pd_op.data" and _is_persistable(source, default=False):
             name, attrs = "builtin.parameter", {"parameter_name": attrs["name"]}
         operands = [self._use(operand["%"]) for operand in source.get("I", ())]
         types = [_type(result["TT"]) for result in results]
@@ -76,7 +76,12 @@ class _Reader:
             if "name" in result:  # Written by `sampan.save`; Paddle ignores it.
                 value.name = _typed(result["name"], str)
         if name == "builtin.parameter":
-            self.parameters[_typed(attrs["parameter_name"], str)] = op.result().tensor_type
+            parameter, type = _typed(attrs["parameter_name"], str), op.result().tensor_type
+            if _is_persistable(source, default=not parameter.endswith("__non_persistable")):
+                self.parameters[parameter] = type
+            else:  # Scratch space with no stored value, such as the dropout state of an LSTM.
+                shape = [0 if size == -1 else size for size in type.shape]
+                op.name, op.attrs = "pd_op.full", {"shape": shape, "value": 0.0, "dtype": type.dtype}
         return op
 
     def _use(self, number: int) -> Value | None:
@@ -91,9 +96,13 @@ class _Reader:
         self._visible[number] = value
 
 
-def _is_persistable(op: Any) -> bool:
-    flags = (_attribute(attr["AT"]) for attr in op.get("OA", ()) if attr["N"] == "persistable")
-    return next(flags, None) == [True]
+def _is_persistable(op: Any, *, default: bool) -> bool:
+    """A file that is not `trainable` leaves the flag out."""
+    if "OA" not in op:
+        return default
+    if op["#"] == "p":
+        return bool(op["OA"][0])
+    return any(attr["N"] == "persistable" and _attribute(attr["AT"]) == [True] for attr in op["OA"])
 
 
 def _typed(payload: Any, expected: type) -> Any:
