@@ -7,8 +7,8 @@ from sampan.ir import TensorType
 
 for _name in (
     "add_position_encoding", "celu", "channel_shuffle", "elu", "fused_softmax_mask_upper_triangle", "gelu",
-    "identity_loss", "log_softmax", "logsigmoid", "maxout", "pixel_shuffle", "pixel_unshuffle", "relu6", "selu",
-    "shuffle_channel", "silu", "softplus", "softsign", "stanh", "tanh_shrink", "temporal_shift",
+    "identity_loss", "log_softmax", "logsigmoid", "maxout", "pixel_shuffle", "pixel_unshuffle", "relu6",
+    "selu", "shuffle_channel", "silu", "softplus", "softsign", "stanh", "tanh_shrink", "temporal_shift",
     "thresholded_relu",
 ):  # fmt: skip
     direct(_name)
