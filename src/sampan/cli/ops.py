@@ -4,15 +4,15 @@ import json
 from argparse import Namespace
 
 from sampan.cli.text import print_table
-from sampan.ops import documents
+from sampan.ops.documents import describe, describe_all, render
 
 
 def main(options: Namespace) -> int:
     if options.json:
-        chosen = [documents.describe(options.name)] if options.name else documents.describe_all()
+        chosen = [describe(options.name)] if options.name else describe_all()
         print(json.dumps(chosen, indent=2))
     elif options.name:
-        print(documents.render(options.name))
+        print(render(options.name))
     else:
-        print_table([(op["type"], op["comment"].partition("\n")[0]) for op in documents.describe_all()], "<<")
+        print_table([(op["type"], op["comment"].partition("\n")[0]) for op in describe_all()], "<<")
     return 0
