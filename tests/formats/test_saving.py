@@ -47,11 +47,29 @@ def test_paddle_runs_a_saved_model_as_it_runs_the_original(name, tmp_path):
     assert contents(tmp_path / "twice") == contents(tmp_path / "once")
 
 
+_SAME_NAME = "Paddle's predictor refuses a fetch that has the name of a feed"
+_RAGGED = "Paddle's PIR op joins only tensors of one shape"
+_NO_KERNEL = "Paddle runs this op, in this form, only in a legacy program"
+BEYOND_PADDLE = {
+    "halve_until_small-legacy": _SAME_NAME,
+    "growing_value-legacy": _SAME_NAME,
+    "list_of_ragged_tensors-legacy": _RAGGED,
+    "ragged_array_by_hand-legacy": _RAGGED,
+    "fake_channel_wise_quantize_abs_max-legacy": _NO_KERNEL,
+    "moving_average_abs_max_scale-legacy": _NO_KERNEL,
+    "quantize_linear-legacy": _NO_KERNEL,
+    "dequantize_linear-legacy": _NO_KERNEL,
+    "unique_unsorted-legacy": _NO_KERNEL,
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "format"), [(case.name, format) for case in CASES.values() for format in case.formats]
 )
 def test_paddle_runs_every_op_as_it_is_saved(name, format, tmp_path):
+    if reason := BEYOND_PADDLE.get(f"{name}-{format}"):
+        pytest.skip(reason)
     case = CASES[name]
     folder = export(case, format, case.has_dynamic_sizes, tmp_path)
     save(load(folder), tmp_path / "saved")
