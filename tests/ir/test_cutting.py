@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.shared_models import assert_matches, model_folder, model_params, sample_inputs
+from support.oracle import Oracle
+from support.shared_models import assert_matches, model_folder, sample_inputs
 
+import sampan
 from sampan import prims
 from sampan.base.errors import SampanError
 from sampan.formats.loading import load
@@ -59,8 +61,8 @@ block {
 }"""
 
 
-def run(program, feed, fetch=None):
-    lowered = lower(program, fetch=fetch)
+def run(program, feed):
+    lowered = lower(program)
     return prims.evaluate(lowered.block, [feed[port.name] for port in lowered.feeds])
 
 
@@ -159,6 +161,18 @@ def test_the_halves_of_a_model_make_the_whole():
     np.testing.assert_array_equal(run(tail, {"hardswish_1": middle}), run(program, {"x": x}))
 
 
+def test_paddle_runs_a_saved_cut(tmp_path):
+    part = load(DEMO).cut(["hardswish_1"], ["add_0", "conv2d_2"])
+    sampan.save(part, tmp_path)
+    oracle, feed = (
+        Oracle(tmp_path),
+        {"hardswish_1": np.random.default_rng(0).random((2, 32, 8, 9), "float32")},
+    )
+    assert (oracle.feed_names, oracle.fetch_names) == (part.feed_names, part.fetch_names)
+    for ours, theirs in zip(run(part, feed), oracle.run(feed), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 def crossing_the_middle(program):
     """Names the tensors that depend on a feed and pass from the first half of the ops to the second."""
     varying = {op.result() for _, op in program.feeds}
@@ -175,9 +189,11 @@ def crossing_the_middle(program):
             return [value.name for value in crossing]
 
 
-@pytest.mark.parametrize("name", model_params(quick=["PP-OCRv2_cls"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["PP-OCRv2_cls", "PP-OCRv4_det", "PicoDet_coco", "SLANet", "LAC_paddlenlp"])
 def test_the_halves_of_real_models_make_the_whole(name):
     program, feed = load(model_folder(name)), sample_inputs(name)
     names = crossing_the_middle(program)
-    middle = dict(zip(names, run(program.cut(outputs=names), feed)))
-    assert_matches(name, run(program.cut(names), middle), run(program, feed))
+    head, tail = sampan.compile(program.cut(outputs=names)), sampan.compile(program.cut(names))
+    middle = head.run({name: feed[name] for name in head.feed_names})
+    assert_matches(name, tail.run(dict(zip(names, middle))), sampan.compile(program).run(feed))

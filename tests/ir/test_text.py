@@ -163,7 +163,7 @@ def test_real_models_survive_a_round_trip(name):
 
 @pytest.mark.parametrize("name", model_params(quick=["PP-OCRv2_cls"]))
 def test_real_models_verify_and_print_as_primitives(name):
-    block = lower(load(model_folder(name))).block
+    block = lower(load(model_folder(name)), speculate=True).block
     verify(block)
     # Weights would take minutes to spell out, so they become arguments.
     for op in block.walk():
