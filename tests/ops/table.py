@@ -3,9 +3,7 @@
 Every module in `cases/` adds to the table:
 
     case("flip", lambda x: [paddle.flip(x, [0]), paddle.flip(x, [1, -1])], floats(N, 3, W))
-
-    @traced(floats(N, 4), formats="pir")
-    def halve_until_small(x): ...
+    traced(halve_until_small, floats(N, 4), formats="pir")
 
 Return several results to cover several attributes in one export. `N`, `H`, `W` and `Dynamic(first, second)`
 are sizes that the dynamic export leaves open, and that it is run at twice. A NumPy array is an input too.
@@ -84,16 +82,19 @@ CASES: dict[str, Case] = {}
 
 
 def case(name, function, *inputs, formats="pir legacy", tolerance=1e-5, is_traced=False):
-    """`formats` are those that Paddle can write the case in. `tolerance` is both relative and absolute."""
+    """`formats` are those that Paddle can write and run the case in. `tolerance` is relative and absolute.
+
+    A third format, "translated", is the PIR that Paddle makes of the legacy export.
+    """
     assert name not in CASES, f"there are two cases named {name}"
     CASES[name] = Case(
         name, function, tuple(map(_as_input, inputs)), tuple(formats.split()), tolerance, is_traced
     )
 
 
-def traced(*inputs, **options):
+def traced(function, *inputs, **options):
     """Add a function that goes through `paddle.jit`, which turns Python's loops and branches into ops."""
-    return lambda function: case(function.__name__, function, *inputs, is_traced=True, **options)
+    case(function.__name__, function, *inputs, is_traced=True, **options)
 
 
 def legacy_op(type, inputs, outputs="Out", /, *, dtype_of_outputs=None, **attrs):

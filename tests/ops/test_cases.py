@@ -37,8 +37,10 @@ def exported(tmp_path_factory):
 
 
 def assert_matches_paddle(case, folder, dynamic, *runners):
-    oracle = Oracle(folder)
     for run in range(1 + dynamic):
+        oracle = Oracle(
+            folder
+        )  # A new one each time: on a second run, Paddle's `index_put` reads stale memory.
         arrays = {f"x{position}": array for position, array in enumerate(case.arrays(run))}
         feed = {name: arrays[name] for name in oracle.feed_names}
         expected = oracle.run(feed)

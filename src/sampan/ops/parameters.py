@@ -51,11 +51,13 @@ Sizes: TypeAlias = Annotated[list[int | Expr], Reading("int array", _read_sizes)
 #: One integer that may be known only when the model runs.
 Extent: TypeAlias = Annotated[int | Expr, Reading("int", lambda operand, _: prims.read_size(operand))]
 #: Integers that must be constant.
-Ints: TypeAlias = Annotated[list[int], Reading("int array", _read_ints)]
+Ints: TypeAlias = Annotated[list[int], Reading("constant int array", _read_ints)]
 #: One integer that must be constant.
-Int: TypeAlias = Annotated[int, Reading("int", lambda operand, name: int(_read_number(operand, name)))]
+Int: TypeAlias = Annotated[
+    int, Reading("constant int", lambda operand, name: int(_read_number(operand, name)))
+]
 #: One number that must be constant.
-Number: TypeAlias = Annotated[float, Reading("float", _read_number)]
+Number: TypeAlias = Annotated[float, Reading("constant float", _read_number)]
 
 _SCALARS: dict[Any, tuple[str, Any]] = {
     bool: ("bool", numbers.Integral | np.bool_),
@@ -64,7 +66,7 @@ _SCALARS: dict[Any, tuple[str, Any]] = {
     str: ("string", str),
     np.dtype: ("dtype", np.dtype),
 }
-_OPERANDS = {Value: "a tensor", list: "a vector of tensors", TensorArray: "a tensor array"}
+_OPERANDS = {Value: "tensor", list: "tensors", TensorArray: "tensor array"}
 
 
 def _class_of(annotation: Any) -> Any:
@@ -87,6 +89,13 @@ class Parameter:
 class Input(Parameter):
     """A positional parameter: an operand."""
 
+    def __init__(self, parameter: inspect.Parameter, annotation: Any) -> None:
+        super().__init__(parameter, annotation)
+        if not self.reading and not all(_class_of(choice) in _OPERANDS for choice in self.choices):
+            raise SampanError(
+                f"the operand `{self.name}` cannot have the type {annotation}; attributes come after `*`"
+            )
+
     @property
     def reading(self) -> Reading | None:
         return next(iter(getattr(self.choices[0], "__metadata__", ())), None)
@@ -95,14 +104,19 @@ class Input(Parameter):
     def is_vector(self) -> bool:
         return _class_of(self.choices[0]) is list
 
+    @property
+    def type(self) -> str:
+        if self.reading:
+            return self.reading.type
+        return " or ".join(_OPERANDS[_class_of(choice)] for choice in self.choices)
+
     def convert(self, operand: Variable | None) -> Any:
         if operand is None:
             return None
         if self.reading and not isinstance(operand, TensorArray):
             return self.reading.read(operand, self.name)
         if type(operand) not in map(_class_of, self.choices):
-            wanted = _OPERANDS.get(_class_of(self.choices[0]), "a tensor")
-            raise SampanError(f"`{self.name}` must be {wanted}, but is {_OPERANDS[type(operand)]}")
+            raise SampanError(f"`{self.name}` takes {self.type}, not {_OPERANDS[type(operand)]}")
         return operand
 
 

@@ -15,10 +15,11 @@ __all__ = ["Extent", "Int", "Ints", "Number", "Op", "Sizes", "op", "registered"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: An in-place op writes its first result over its first operand, except for these. In inference, batch
-#: normalisation "updates" its running statistics to what they already are.
+#: An in-place op writes its first result over its first operand, except for these. Paddle's `assign_array_`
+#: copies, and in inference, batch normalisation "updates" its running statistics to what they already are.
 _OVERWRITTEN = {
     "pd_op.array_pop": 0,
+    "pd_op.assign_array_": None,
     "pd_op.assign_out_": 1,
     "pd_op.batch_norm_": None,
     "pd_op.sync_batch_norm_": None,
@@ -87,6 +88,8 @@ def op(function: Any = None, /, *, name: str | None = None, has_effect: bool = F
     def register(function: Function) -> Function:
         short = name or function.__name__
         full = short if "." in short else f"pd_op.{short}"
+        if full in registered and (home := registered[full].function.__module__) != function.__module__:
+            raise SampanError(f"{full} is defined already, in {home}")
         definition = registered[full] = Op(full, function, has_effect=has_effect)
         if definition.inputs and not full.endswith("_") and f"{full}_" not in registered:
             Op(f"{full}_", function, has_effect=has_effect)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from sampan import prims
 from sampan.base.dtypes import DType, f32, f64, i64
 from sampan.ir import Value, sizes
-from sampan.ops.common import flattened, take
+from sampan.ops.common import along, flattened, one_of, take
 from sampan.ops.registry import Extent, op
 from sampan.ops.tensor.sorting import differs_from_previous
 
 
 def _as_rows(x: Value, axis: Sequence[int]) -> tuple[Value, int, Value]:
     """The tensor to pick from, the axis to pick along, and a matrix with a row for each candidate."""
-    x, along = (x, axis[0]) if axis else (flattened(x), 0)
-    slices = prims.move_axis(x, along, 0)
-    return x, along, prims.reshape(slices, [slices.shape[0], sizes.product(slices.shape[1:])])
+    x, picked_axis = (x, axis[0]) if axis else (flattened(x), 0)
+    slices = prims.move_axis(x, picked_axis, 0)
+    return x, picked_axis, prims.reshape(slices, [slices.shape[0], sizes.product(slices.shape[1:])])
 
 
 def _runs(rows: Value) -> tuple[Value, Value, Value]:
@@ -69,7 +69,7 @@ def unique(
         inverse: For each of those in `x`, its position in `out`.
         counts: How often each appears.
     """
-    x, along, rows = _as_rows(x, axis)
+    x, picked_axis, rows = _as_rows(x, axis)
     order = _dictionary_order(rows)
     starts, runs, counts = _runs(prims.gather(rows, order))
     first, inverse = prims.gather(order, starts), prims.gather(runs, _inverted(order))
@@ -81,7 +81,7 @@ def unique(
             prims.gather(counts, seen),
         )
     return (
-        take(x, first, along),
+        take(x, first, picked_axis),
         prims.cast(first, dtype),
         prims.cast(inverse, dtype),
         prims.cast(counts, dtype),
@@ -111,9 +111,9 @@ def unique_consecutive(
         index: For each of those in `x`, its position in `out`.
         counts: The length of each run.
     """
-    x, along, rows = _as_rows(x, axis)
+    x, picked_axis, rows = _as_rows(x, axis)
     starts, runs, counts = _runs(rows)
-    return take(x, starts, along), prims.cast(runs, dtype), prims.cast(counts, dtype)
+    return take(x, starts, picked_axis), prims.cast(runs, dtype), prims.cast(counts, dtype)
 
 
 @op
@@ -176,3 +176,24 @@ def histogram(
         if density
         else totals
     )
+
+
+@op
+def segment_pool(x: Value, segment_ids: Value, *, pooltype: str = "SUM") -> Value:
+    """Combines the rows that belong to each segment.
+
+    Args:
+        x: The rows.
+        segment_ids: The segment of each row, counted from 0.
+        pooltype: How to combine them: SUM, MEAN, MAX or MIN.
+
+    Returns:
+        out: A row for each segment up to the last. One without rows gives zeros.
+    """
+    combine = one_of("pooltype", pooltype, {"SUM": "add", "MEAN": "add", "MAX": "maximum", "MIN": "minimum"})
+    counts = along(bincount(segment_ids, None, 0), 0, x.rank)
+    start = prims.full((counts.shape[0], *x.shape[1:]), prims.identity_of(combine, x.dtype), x.dtype)
+    pooled = prims.scatter(start, flattened(segment_ids), x, combine)
+    if pooltype == "MEAN":
+        pooled = prims.cast(prims.cast(pooled, f64) / prims.cast(counts, f64), x.dtype)
+    return prims.where(counts > 0, pooled, 0)

@@ -293,17 +293,3 @@ def numel(x: Value) -> Value:
 @documented("Tells whether a tensor has no elements.", "out: One boolean.", x=_MEASURED)
 def is_empty(x: Value) -> Value:
     return prims.equal(numel(x), 0)
-
-
-@op
-def shape_broadcast(x: Sizes, y: Sizes) -> Value:
-    """Gives the shape that two shapes broadcast to.
-
-    Args:
-        x: One shape.
-        y: The other.
-
-    Returns:
-        out: The common shape.
-    """
-    return prims.from_sizes(prims.broadcast_shapes(tuple(x), tuple(y)))

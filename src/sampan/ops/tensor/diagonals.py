@@ -1,10 +1,14 @@
 """Ops on the diagonals and triangles of matrices."""
 
+import functools
+
 from sampan import prims
+from sampan.base.dtypes import DType
 from sampan.base.errors import SampanError
 from sampan.ir import Size, Value, sizes
 from sampan.ops.common import documented, insert_axis
 from sampan.ops.registry import op
+from sampan.ops.tensor.gathering import true_positions
 
 _OFFSET = "Which diagonal: 0 is the main one, and positive ones lie above it."
 _PLANE = {"offset": _OFFSET, "axis1": "The axis of the rows.", "axis2": "The axis of the columns."}
@@ -117,3 +121,54 @@ def fill_diagonal_tensor(x: Value, y: Value, *, offset: int = 0, dim1: int = 0, 
     order = _plane(x.rank, dim1, dim2)
     y = prims.reshape(y, diagonal(x, offset=offset, axis1=dim1, axis2=dim2).shape)
     return _restored(_on_diagonal(y, offset, prims.transpose(x, order)), order)
+
+
+@op
+def fill_diagonal(x: Value, *, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Value:
+    """Sets a diagonal to one number.
+
+    Args:
+        x: A matrix, or a tensor whose sizes are all equal.
+        value: The number.
+        offset: How far the diagonal is moved along the last axis.
+        wrap: Whether the diagonal of a tall matrix starts again below itself, after a gap of one row.
+
+    Returns:
+        out: `x` with the diagonal set.
+    """
+    first, *middle, last = (prims.iota(size, axis, x.rank) for axis, size in enumerate(x.shape))
+    first = first % (x.shape[-1] + 1) if wrap else first
+    hits = [prims.equal(first, position) for position in (*middle, last - offset)]
+    return prims.where(functools.reduce(prims.bitwise_and, hits, first < x.shape[-1]), value, x)
+
+
+def _triangle_indices(inside: Value, dtype: DType) -> Value:
+    return prims.cast(prims.stack(true_positions(inside)), dtype)
+
+
+_INDICES = "out: Their rows, then their columns: a matrix of height 2."
+_WHICH = {"offset": _OFFSET, "dtype": "The type of the positions."}
+
+
+@op
+@documented(
+    "Lists the positions on and below a diagonal of a matrix.",
+    _INDICES,
+    rows="The height.",
+    cols="The width.",
+    **_WHICH,
+)
+def tril_indices(*, rows: int, cols: int, offset: int, dtype: DType) -> Value:
+    return _triangle_indices(_offsets(rows, cols) <= offset, dtype)
+
+
+@op
+@documented(
+    "Lists the positions on and above a diagonal of a matrix.",
+    _INDICES,
+    row="The height.",
+    col="The width.",
+    **_WHICH,
+)
+def triu_indices(*, row: int, col: int, offset: int, dtype: DType) -> Value:
+    return _triangle_indices(_offsets(row, col) >= offset, dtype)

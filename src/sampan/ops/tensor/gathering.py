@@ -5,6 +5,7 @@ from sampan.base.dtypes import i64
 from sampan.ir import Value, sizes
 from sampan.ops.common import (
     broadcast_all,
+    checked,
     flattened,
     require_true,
     select,
@@ -166,3 +167,25 @@ def repeat_interleave_with_tensor_index(
         "add",
     )
     return take(x, prims.narrow(prims.scan(ends, prims.add), 0, 0, total), axis)
+
+
+@op
+def shard_index(
+    input: Value, *, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Value:
+    """Renumbers positions for one of several equal shards of a table.
+
+    Args:
+        input: Positions in the whole table.
+        index_num: The length of the whole table.
+        nshards: The number of shards.
+        shard_id: The shard to renumber for.
+        ignore_value: What a position in another shard becomes.
+
+    Returns:
+        out: The positions within the shard.
+    """
+    length, positions = sizes.ceildiv(index_num, nshards), checked(input, index_num)
+    return prims.cast(
+        prims.where(prims.equal(positions // length, shard_id), positions % length, ignore_value), input.dtype
+    )

@@ -8,6 +8,7 @@ from sampan import prims
 from sampan.base.dtypes import Array
 from sampan.ir import Value
 from sampan.ops.common import documented, require_true
+from sampan.ops.control_flow import State, branch
 from sampan.ops.registry import op
 from sampan.ops.tensor_array import TensorArray
 
@@ -47,6 +48,21 @@ def _define_transfer(name: str, route: str) -> None:
 _define_transfer("memcpy", "to another place")
 _define_transfer("memcpy_d2h", "from a device to the host")
 _define_transfer("memcpy_h2d", "from the host to a device")
+
+
+@op
+def select_input(mask: Value, false_input: Value | TensorArray, true_input: Value | TensorArray) -> State:
+    """Chooses between two variables, which may differ in shape. Converted models have it after each branch.
+
+    Args:
+        mask: Which to choose, a tensor of one element.
+        false_input: What is chosen if it is 0.
+        true_input: What is chosen otherwise.
+
+    Returns:
+        out: The chosen variable.
+    """
+    return branch(mask, lambda: [true_input], lambda: [false_input])[0]
 
 
 @op(name="assert", has_effect=True)

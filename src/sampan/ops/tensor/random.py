@@ -82,6 +82,17 @@ def bernoulli(x: Value) -> Value:
 
 
 @op
+@documented(
+    "Overwrites a tensor with draws from an exponential distribution.",
+    _DRAWN,
+    x="The tensor to overwrite.",
+    lam="The rate, which is one over the mean.",
+)
+def exponential_(x: Value, *, lam: float) -> Value:
+    return _drawn("standard_exponential", x.shape, x.dtype) / lam
+
+
+@op
 def multinomial(x: Value, num_samples: Extent, *, replacement: bool = False) -> Value:
     """Draws classes in proportion to their weights.
 

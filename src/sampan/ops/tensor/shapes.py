@@ -202,6 +202,12 @@ def flip(x: Value, *, axis: list[int]) -> Value:
 
 
 @op
+@documented("Does what `flip` does. Converted models have it.", "out: The reversed tensor.", **_FLIP)
+def reverse(x: Value, axis: Ints) -> Value:
+    return flipped(x, *axis)
+
+
+@op
 def roll(x: Value, shifts: Sizes, *, axis: Sequence[int] = ()) -> Value:
     """Rotates elements along some axes: those that leave at one end come back at the other.
 
@@ -243,28 +249,3 @@ def repeat_interleave(x: Value, *, repeats: int, axis: int, output_size: int = -
     axis = prims.normal_axis(axis, x.rank)
     shape = prims.replaced(x.shape, axis, x.shape[axis] * repeats)
     return prims.view(x, shape, lambda *index: prims.replaced(index, axis, index[axis] // max(repeats, 1)))
-
-
-@op
-def as_strided(
-    input: Value, *, dims: Sequence[int] = (), stride: Sequence[int] = (), offset: int = 0
-) -> Value:
-    """Reads a tensor's row-major elements with strides of one's choosing.
-
-    Args:
-        input: The tensor to read.
-        dims: The shape of the result.
-        stride: How many elements one step along each axis skips.
-        offset: Where to start, in bytes.
-
-    Returns:
-        out: The elements at those positions.
-    """
-    flat, first = flattened(input), offset // input.dtype.itemsize
-    reaches = [(size - 1) * step for size, step in zip(dims, stride, strict=True)]
-    if 0 not in dims:
-        lowest, highest = (first + sum(extreme(reach, 0) for reach in reaches) for extreme in (min, max))
-        prims.require(sizes.minimum(lowest, flat.shape[0] - 1 - highest), "these strides leave the tensor")
-    return prims.view(
-        flat, dims, lambda *index: [first + sizes.total(i * step for i, step in zip(index, stride))]
-    )

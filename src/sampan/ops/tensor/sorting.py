@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sampan import prims
 from sampan.base.dtypes import i32, i64
 from sampan.ir import Size, Value, sizes
-from sampan.ops.common import promoted, take_along, without
+from sampan.ops.common import documented, floating, is_nan, normal_axes, one_of, promoted, take_along, without
 from sampan.ops.registry import Extent, op
 
 
@@ -109,6 +111,48 @@ def mode(x: Value, *, axis: int = -1, keepdim: bool = False) -> tuple[Value, Val
         keepdim,
         *(prims.move_axis(take_along(each, longest, -1), -1, axis) for each in (values, positions)),
     )
+
+
+def _define_median(name: str, summary: str, skips_nan: bool) -> None:
+    @op(name=name)
+    @documented(
+        summary,
+        "out: The medians.\n    medians: For the mode min, the position of each.",
+        x="The tensor to reduce.",
+        axis="The axes to reduce. An empty list means all of them.",
+        keepdim="Whether the reduced axes stay, with size 1.",
+        mode="What an even count gives: avg for the mean of the middle two, or min for the lesser.",
+    )
+    def median(
+        x: Value, *, axis: Sequence[int] = (), keepdim: bool = True, mode: str = "avg"
+    ) -> tuple[Value, Value | None]:
+        axes = normal_axes(axis, x.rank)
+        kept = [each for each in range(x.rank) if each not in axes]
+        rows = prims.reshape(
+            prims.transpose(x, kept + axes),
+            [*without(x.shape, *axes), sizes.product(x.shape[each] for each in axes)],
+        )
+        values, positions = _ranked(rows, -1)
+        numbers = prims.reduce(prims.cast(~is_nan(rows), i64), prims.add, [-1])
+        low, high = prims.maximum(numbers - 1, 0) // 2, numbers // 2
+        if not skips_nan:  # The first NaN comes just after the numbers.
+            low, high = (prims.where(numbers < rows.shape[-1], numbers, middle) for middle in (low, high))
+        shape = (
+            [1 if each in axes else size for each, size in enumerate(x.shape)] if keepdim else rows.shape[:-1]
+        )
+        lesser, greater, place = (
+            prims.reshape(take_along(table, at, -1), shape)
+            for table, at in ((values, low), (values, high), (positions, low))
+        )
+        if one_of("mode", mode, {"avg": True, "min": False}):
+            return (floating(lesser) + floating(greater)) / 2, None
+        return lesser, place
+
+
+_define_median("median", "Gives the middle element in order, or NaN if there is one.", skips_nan=False)
+_define_median(
+    "nanmedian", "Gives the middle element in order, among those that are not NaN.", skips_nan=True
+)
 
 
 def differs_from_previous(x: Value, axis: int) -> Value:

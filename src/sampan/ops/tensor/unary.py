@@ -29,7 +29,7 @@ def _rounding(name: str, meaning: str, function: Callable[[Value], Value]) -> No
 def _sign(x: Value) -> Value:
     if x.dtype.kind != "f":
         return prims.clip(x, -1 if x.dtype.kind == "i" else 0, 1)
-    return prims.cast(x > 0, x.dtype) - prims.cast(x < 0, x.dtype)
+    return prims.where(x > 0, 1, prims.where(x < 0, -1, x))
 
 
 def _digamma(x: Value) -> Value:
@@ -59,7 +59,7 @@ def _erfinv(x: Value) -> Value:
 
 _define("abs", "the absolute value", prims.absolute)
 _define("square", "the square", lambda x: x * x)
-_define("sign", "-1 for a negative element, 1 for a positive one, and 0 for any other", _sign)
+_define("sign", "-1 for a negative element, 1 for a positive one, and zero or NaN as it is", _sign)
 _real("sqrt", "the square root", prims.sqrt)
 _real("rsqrt", "one over the square root", lambda x: 1 / prims.sqrt(x))
 _real("reciprocal", "one over each element", lambda x: 1 / x)

@@ -23,6 +23,7 @@ direct("index_sample", "index_sample", "X Index")
 direct("index_select", "index_select", "X Index", axis="dim")
 direct("masked_select", "masked_select", "X Mask", "Y")
 direct("take_along_axis", "take_along_axis", "Input Index", "Result", axis="Axis")
+direct("shard_index")
 direct("where_index", "nonzero", "Condition")
 
 direct("index_add", "index_add", "X Index AddValue")

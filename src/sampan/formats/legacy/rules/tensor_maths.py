@@ -7,15 +7,16 @@ from sampan.formats.legacy.rule import LegacyOp, direct, rule
 from sampan.ir import TensorType, Value
 
 for _name in (
-    "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cholesky", "clip_by_norm",
-    "cos", "cosh", "cumprod", "digamma", "erf", "erfinv", "exp", "expm1", "floor", "lgamma", "log", "log10",
-    "log1p", "log2", "logcumsumexp", "logsumexp", "matrix_power", "multi_dot", "p_norm", "reciprocal", "renorm",
-    "round", "rsqrt", "sign", "sin", "sinh", "square", "squared_l2_norm", "tan", "trunc",
+    "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cholesky",
+    "clip_by_norm", "cos", "cosh", "cumprod", "digamma", "erf", "erfinv", "exp", "expm1", "floor", "lgamma",
+    "log", "log10", "log1p", "log2", "logcumsumexp", "logsumexp", "matrix_power", "multi_dot", "p_norm",
+    "reciprocal", "renorm", "round", "rsqrt", "sign", "sin", "sinh", "square", "squared_l2_norm", "tan",
+    "trunc",
 ):  # fmt: skip
     direct(_name)
 for _name in (
-    "bitwise_and", "bitwise_or", "bitwise_xor", "bmm", "dist", "dot", "equal_all", "fill_diagonal_tensor", "kron",
-    "solve",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "bmm", "dist", "dot", "equal_all", "fill_diagonal_tensor",
+    "kron", "solve",
 ):  # fmt: skip
     direct(_name, _name, "X Y")
 for _name in ("isfinite", "isinf", "isnan"):
@@ -50,6 +51,10 @@ direct("lerp", "lerp", "X Y Weight")
 direct("mean", "mean_all")
 direct("mv", "mv", "X Vec")
 direct("searchsorted", "searchsorted", "SortedSequence Values")
+direct("segment_pool", "segment_pool", "X SegmentIds")
+direct("tril_indices", "tril_indices", "", "out")
+direct("triu_indices", "triu_indices", "", "out")
+direct("fill_diagonal")
 direct("sum", "add_n")
 direct("unique", "unique", "X", "Out Indices Index Counts")
 direct("unique_consecutive", "unique_consecutive", "X", "Out Index Counts")
