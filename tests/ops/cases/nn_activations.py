@@ -52,6 +52,7 @@ case(
 )
 case("activations_0d", lambda x: [F.relu(x), F.softmax(x), F.hardswish(x)], floats())
 case("softmax_middle_axis", lambda x: [F.softmax(x, 1), F.log_softmax(x, -2)], images())
+case("mish_with_a_low_threshold", lambda x: raw_op("mish", {"X": x}, threshold=1.0), _WIDE_RANGE)
 case("stanh", lambda x: [paddle.stanh(x), paddle.stanh(x, 0.2, 3.0)], _WIDE_RANGE)
 case(
     "rrelu",

@@ -348,11 +348,12 @@ def softsign(x: Value) -> Value:
 
 
 @op
-def mish(x: Value) -> Value:
+def mish(x: Value, *, lambda_: float = 20.0) -> Value:
     """`x * tanh(softplus(x))`.
 
     Args:
         x: The input.
+        lambda_: Above it, `softplus(x)` is taken to be `x`.
 
     Returns:
         out: The activations.
@@ -360,7 +361,8 @@ def mish(x: Value) -> Value:
     # With e = exp(x), tanh(log(1 + e)) = n / (n + 2) for n = e * (e + 2). From x = 20 on, that is 1.
     e = prims.exp(prims.minimum(x, 20))
     n = e * (e + 2)
-    return x * (n / (n + 2))
+    smooth = n / (n + 2)
+    return x * (smooth if lambda_ >= 20 else prims.where(x > lambda_, prims.tanh(x), smooth))
 
 
 @op

@@ -19,12 +19,7 @@ direct("softshrink", threshold="lambda")
 direct("prelu", None, "X Alpha")
 direct("rrelu", None, "X", "Out Noise")
 direct("swiglu", None, "x y", "out")
-
-
-@rule("mish")
-def mish(op: LegacyOp) -> None:
-    op.become("mish", op["X"], **{"lambda": op.get("threshold", 20.0)})
-
+direct("mish", **{"lambda": "threshold"})
 
 for _name in ("conv3d", "conv3d_transpose"):
     direct(_name, None, "Input Filter", "Output")
