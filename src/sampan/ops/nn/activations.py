@@ -353,7 +353,7 @@ def mish(x: Value, *, lambda_: float = 20.0) -> Value:
 
     Args:
         x: The input.
-        lambda_: Above it, `softplus(x)` is taken to be `x`.
+        lambda: Above it, `softplus(x)` is taken to be `x`.
 
     Returns:
         out: The activations.
