@@ -1,4 +1,4 @@
-"""Paddle 3.3 moved some functions to C++, where they write only PIR. These write the ops that they used to."""
+"""Paddle 3.3 moved some functions to C++, where they write only PIR. These write their old ops."""
 
 import contextlib
 from unittest import mock
@@ -70,7 +70,8 @@ def _index_put(x, indices, value, accumulate=False):
     )
 
 
-_SAME_NAME = "abs acos acosh asin atanh ceil cos cosh exp expm1 floor log log10 log1p log2 rsqrt sign sin sinh sqrt tanh"
+_SAME_NAME = """abs acos acosh asin atanh ceil cos cosh exp expm1 floor log log10 log1p log2 rsqrt sign sin
+    sinh sqrt tanh"""
 _FUNCTIONS = {
     **{name: _unary(name) for name in _SAME_NAME.split()},
     **{name: _unary(f"{name}_v2", "bool") for name in ("isfinite", "isinf", "isnan")},

@@ -9,18 +9,24 @@ from support.oracle import Oracle
 import ops.cases  # noqa: F401
 import sampan
 from ops.exporting import export
+from ops.layers import GPU_ONLY
 from ops.table import CASES
 from sampan import prims
 from sampan.formats.loading import load
 from sampan.ops import lower, registered
 
+#: The quick suite compiles only these cases. The slow one compiles them all.
+COMPILED_QUICKLY = {"arithmetic_broadcast", "gather_nd", "list_in_a_loop", "set_value_from_data", "topk"}
+
 
 def variants(quick):
-    """The first format with dynamic sizes stands for a case in the quick suite, if `quick` lets it."""
+    """The first format with dynamic sizes stands for each of the `quick` cases. All else is slow."""
     for case in CASES.values():
         for format in case.formats:
             for dynamic in (True, False)[not case.has_dynamic_sizes :]:
-                is_quick = quick and dynamic == case.has_dynamic_sizes and format == case.formats[0]
+                is_quick = (
+                    case.name in quick and dynamic == case.has_dynamic_sizes and format == case.formats[0]
+                )
                 label = f"{case.name}-{format}-{'dynamic' if dynamic else 'static'}"
                 yield pytest.param(
                     case.name, format, dynamic, id=label, marks=() if is_quick else pytest.mark.slow
@@ -65,13 +71,13 @@ def reference(program):
     return run
 
 
-@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=True))
+@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=CASES))
 def test_primitives_match_paddle(exported, name, format, dynamic):
     folder = exported(name, format, dynamic)
     assert_matches_paddle(CASES[name], folder, dynamic, reference(load(folder)))
 
 
-@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=False))
+@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=COMPILED_QUICKLY))
 def test_machine_code_matches_paddle(exported, name, format, dynamic):
     folder = exported(name, format, dynamic)
     assert_matches_paddle(CASES[name], folder, dynamic, sampan.compile(folder).run)
@@ -86,4 +92,6 @@ def test_every_op_is_in_some_export(exported):
         for name in (op.name, op.name[:-1] * op.name.endswith("_"))
     }
     shipped = {name for name, op in registered.items() if op.function.__module__.startswith("sampan.")}
-    assert sorted(shipped - seen) == []
+    # Paddle has no CPU kernel for a few, so `test_layers.py` compares them with their plain equivalents.
+    lacking = shipped - seen - {f"pd_op.{name}" for name in GPU_ONLY}
+    assert not lacking, f"no case has {sorted(lacking)}"

@@ -103,19 +103,22 @@ UNDECLARED = {
 }  # fmt: skip
 
 
+#: One function serves the 2-D and 3-D forms of these pools, so its default stands for a list of either length.
+#: The threshold of `mish` only chooses between ways to compute one function.
+EXCUSED = re.compile(r"(fractional_max_pool.d|max_pool.d_with_index): \w+ defaults to|mish: lambda")
+
+
 def python_default(text):
     if text.startswith("phi::DataType::"):
         return None if text.endswith("UNDEFINED") else text.rpartition(":")[2].lower()
-    if text in ("true", "false"):
-        return text == "true"
-    spelled = re.sub(r"(?<=[\d.])f\b", "", text).translate(str.maketrans("{}", "[]"))
-    value = eval(spelled, {"__builtins__": {}})  # A literal, or arithmetic on literals.
+    literal = re.sub(r"(?<=[\d.])f\b", "", text).translate(str.maketrans("{}", "[]"))
+    value = eval(literal, {"true": True, "false": False})  # Some are quotients.
     return pytest.approx(value) if isinstance(value, float) else value
 
 
 def differences(document, paddle):
     inputs, outputs = ([each["name"] for each in document[key]] for key in ("inputs", "outputs"))
-    if inputs != ["x" if name == "in" else name for name in paddle.inputs]:  # `in` is a Python keyword.
+    if inputs != paddle.inputs:
         yield f"inputs {inputs}, not {paddle.inputs}"
     if outputs != paddle.outputs[: len(outputs)]:
         yield f"outputs {outputs}, not {paddle.outputs}"
@@ -139,4 +142,5 @@ def test_signatures_are_paddles():
         if name in paddle
         for difference in differences(documents.describe(name), paddle[name])
     ]
+    wrong = [line for line in wrong if not EXCUSED.search(line)]
     assert not wrong, "\n".join(wrong)

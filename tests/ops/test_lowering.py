@@ -323,3 +323,9 @@ def test_legacy_ops_that_paddle_no_longer_runs(tmp_path, kind, inputs, attribute
     legacy.op(kind, inputs, {"Out": "y"}, **attributes)
     legacy.output("y")
     assert np.array_equal(prims.evaluate(lower(load(legacy.write(tmp_path))).block, [X])[0], expected)
+
+
+def test_a_loop_that_cannot_start_is_left_out():
+    body = loop("f32[1]", full("initial", 4), "%next = pd_op.exp(%state) : f32[1]", "y")
+    lowered = lower(program(body.replace("less_than(%i0, %limit)", "less_than(%limit, %i0)"), "y"))
+    assert "prim.while" not in names_of(lowered) and prims.evaluate(lowered.block, [X]) == [4]

@@ -157,6 +157,8 @@ def loop(
             raise _Unsettled(forms, results)
         return [again, *_tensors(_conformed(*each) for each in zip(results, forms, state))]
 
+    if prims.constant_of(condition := scalar(condition)) == 0:
+        return list(state)
     for _ in range(_ATTEMPTS):
         try:
             return _states(prims.loop(condition, _tensors(state), step), state)

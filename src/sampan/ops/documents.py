@@ -129,11 +129,11 @@ _PREFACE = """\
 
 <!-- Generated from the ops' docstrings by `python -m sampan.ops.documents > docs/ops.md`. -->
 
-These are the {count} ops that Sampan runs, by their names in the `pd_op` dialect. `sampan ops NAME` shows one,
-and `sampan ops --json` prints them all. [Custom ops](custom-ops.md) shows how to add one.
+These are the {count} ops that Sampan runs, by their names in the `pd_op` dialect. `sampan ops NAME` shows
+one, and `sampan ops --json` prints them all. [Custom ops](custom-ops.md) shows how to add one.
 
-- Inputs are listed in the order of the op's operands. One of type `int`, `int array` or `float` is what Paddle
-  calls a mutable attribute: a small tensor. If it is marked `constant`, it cannot depend on the feeds.
+- Inputs are listed in the order of the op's operands. One of type `int`, `int array` or `float` is what
+  Paddle calls a mutable attribute: a small tensor. A `constant` one cannot depend on the feeds.
 - An op's in-place form, its name followed by `_`, works too. It overwrites the first input.
 - Attributes that are not listed, such as `place`, are ignored. Results that are not listed are not computed.
 - float16 and bfloat16 are computed as float32, so a cast to them rounds only at a fetch. There are no complex

@@ -80,7 +80,9 @@ class Parameter:
     def __init__(self, parameter: inspect.Parameter, annotation: Any) -> None:
         is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
         choices = typing.get_args(annotation) if is_union else (annotation,)
-        self.name, self.default = parameter.name, parameter.default
+        #: Paddle's name. Where that is a Python keyword, the parameter has a `_` after it.
+        self.name = parameter.name.removesuffix("_")
+        self.python_name, self.default = parameter.name, parameter.default
         self.has_default = parameter.default is not parameter.empty
         self.optional = types.NoneType in choices
         self.choices = [choice for choice in choices if choice is not types.NoneType]

@@ -63,7 +63,11 @@ class Op(OpDefinition):
         operands = [*operands, *[None] * (len(self.inputs) - len(operands))]
         results = self.function(
             *(input.convert(operand) for input, operand in zip(self.inputs, operands)),
-            **{each.name: each.convert(attrs[each.name]) for each in self.attributes if each.name in attrs},
+            **{
+                each.python_name: each.convert(attrs[each.name])
+                for each in self.attributes
+                if each.name in attrs
+            },
         )
         return list(results) if isinstance(results, tuple) else [results]
 

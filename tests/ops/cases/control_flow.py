@@ -1,5 +1,7 @@
 """Branches, loops and tensor arrays, as `paddle.jit` writes them."""
 
+# ruff: noqa: SIM108  (a statement and a conditional expression are exported differently)
+
 import numpy as np
 import paddle
 from paddle.tensor import array_length, array_read, array_write, create_array

@@ -120,8 +120,28 @@ case("print", lambda x: paddle.static.Print(x * 2, message="doubled", summarize=
 
 
 def assertion(x):
-    assert x.abs().max() < 10
-    return x * 2
+    while x.abs().max() > 0.5:  # Outside a loop, the exporter drops an op that has no result.
+        assert x.abs().max() < 10
+        x = x / 2
+    return x
 
 
 traced(assertion, floats(N, W))
+case(
+    "empty_like",
+    lambda x: paddle.shape(_C_ops.empty_like(x, x.dtype, paddle.CPUPlace())),
+    floats(N, W),
+    formats="pir",
+)
+case(
+    "memcpy_h2d",
+    lambda x: legacy_op("memcpy_h2d", {"X": x * 2}, dst_place_type=0),
+    floats(N, W),
+    formats="legacy",
+)
+case(
+    "memcpy_legacy",
+    lambda x: [legacy_op(type, {"X": x * 2}, dst_place_type=0) for type in ("memcpy", "memcpy_d2h")],
+    floats(N, W),
+    formats="legacy",
+)

@@ -173,3 +173,9 @@ case(
     floats(N, H, W),
     formats="translated legacy",
 )
+case(
+    "fill_diagonal_legacy",
+    lambda x: legacy_op("fill_diagonal", {"X": x}, value=5.0, offset=-1, wrap=False),
+    floats(4, 4),
+    formats="legacy",
+)

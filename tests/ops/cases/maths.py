@@ -66,6 +66,7 @@ case(
     lambda i, x: [paddle.increment(i * 2, 3), paddle.increment(x * 2, 0.5)],
     integers(1),
     floats(1),
+    formats="legacy translated pir",
 )
 case(
     "clip",

@@ -84,18 +84,38 @@ def show(x: Array, *, message: str, summarize: int) -> Array:
 
 
 @op(name="print", has_effect=True)
-def print_tensor(x: Value, *, message: str = "", summarize: int = -1, print_phase: str = "BOTH") -> Value:
-    """Prints a tensor's type, shape and first elements to standard output, on every run.
+def print_tensor(
+    in_: Value,
+    *,
+    first_n: int = -1,
+    message: str = "",
+    summarize: int = -1,
+    print_tensor_name: bool = True,
+    print_tensor_type: bool = True,
+    print_tensor_shape: bool = True,
+    print_tensor_layout: bool = True,
+    print_tensor_lod: bool = True,
+    print_phase: str = "BOTH",
+    is_forward: bool = True,
+) -> Value:
+    """Prints a tensor's type, shape and first elements to standard output, on one line.
 
     Args:
-        x: The tensor to print.
-        message: What to print before it.
+        in: The tensor to print.
+        first_n: How many runs Paddle prints on. Sampan prints on all of them.
+        message: What to print before the tensor.
         summarize: How many elements to print, or -1 for all.
+        print_tensor_name: Ignored: the name is never printed.
+        print_tensor_type: Ignored: the type is always printed.
+        print_tensor_shape: Ignored: the shape is always printed.
+        print_tensor_layout: Ignored: the layout is never printed.
+        print_tensor_lod: Ignored: tensors have no LoD.
         print_phase: FORWARD or BOTH to print in inference, and BACKWARD not to.
+        is_forward: Whether the op is part of the forward pass.
 
     Returns:
         out: The same elements.
     """
-    if print_phase.upper() == "BACKWARD":
-        return x
-    return prims.host(show, [x], x.tensor_type, message=message, summarize=summarize)
+    if print_phase.upper() == ("BACKWARD" if is_forward else "FORWARD"):
+        return in_
+    return prims.host(show, [in_], in_.tensor_type, message=message, summarize=summarize)

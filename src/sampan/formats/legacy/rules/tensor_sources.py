@@ -26,6 +26,7 @@ direct("uniform_random", "uniform", f"{_SHAPE} min max", dtype=("dtype", f32))
 
 for _name in ("memcpy", "memcpy_d2h", "memcpy_h2d", "share_data"):
     direct(_name)
+direct("print", "print", "In")
 direct("assert", "assert", "Cond Data", "")
 
 
@@ -37,8 +38,3 @@ def fill_like(op: LegacyOp) -> None:
 @rule("range")
 def arange(op: LegacyOp) -> None:
     op.become("arange", op["Start"], op["End"], op["Step"], dtype=op["Start"].dtype)
-
-
-@rule("print")
-def print_tensor(op: LegacyOp) -> None:
-    op.become("print", op["In"], first_n=op.get("first_n", -1))
