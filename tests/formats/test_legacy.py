@@ -244,7 +244,9 @@ def test_a_loop_that_grows_a_tensor_and_fills_an_array(passes, tmp_path):
         program.declare("longer", [-1, 3])
         program.op("tanh", {"X": "grown"}, {"Out": "last"})
         program.op("concat", {"X": "last x"}, {"Out": "longer"}, axis=0)
-        program.op("write_to_array", {"X": "longer", "I": "i"}, {"Out": "steps"})
+        program.declare("head", [2, 3])
+        program.op("slice", {"Input": "longer"}, {"Out": "head"}, axes=[0], starts=[0], ends=[2])
+        program.op("write_to_array", {"X": "head", "I": "i"}, {"Out": "steps"})
         program.op("assign", {"X": "longer"}, {"Out": "grown"})
 
     counted_loop(program, body, "grown last steps")
@@ -258,11 +260,9 @@ def test_a_loop_that_grows_a_tensor_and_fills_an_array(passes, tmp_path):
     steps = [x := program.feed["x"]]
     for _ in range(passes):
         steps.append(np.concatenate([np.tanh(steps[-1]), x]))
-    check(
-        program,
-        tmp_path,
-        [steps[-1], np.tanh(steps[-2]), np.concatenate(steps[1:]), steps[1], np.array([passes])],
-    )
+    heads = [step[:2] for step in steps[1:]]
+    want = [steps[-1], np.tanh(steps[-2]), np.concatenate(heads), heads[0], np.array([passes])]
+    check(program, tmp_path, want)
 
 
 @pytest.mark.parametrize("passes", [0, 2, 5])

@@ -62,7 +62,7 @@ OTHER_SIZES = {
     "PP-OCRv4_rec": LINES,
     "PP-OCRv2_cls": shapes((1, 3, 48, 191), (3, 3, 48, 77)),
     "SLANet_plus": TABLES,
-    "PicoDet_coco": detections(416, 2, 3),
+    "PicoDet_coco": batches(416, 416, 2, 3, feed="image"),  # Its images share one scale factor.
     "ch_PP-OCRv3_det_slim": PAGES,
     "en_number_mobile_v2.0_rec": shapes((1, 3, 32, 41), (3, 3, 32, 163), (1, 3, 32, 1001)),
     "LAC_paddlenlp": [sentences(1), sentences(17), sentences(5, 64, 33, 2, 64)],
