@@ -92,8 +92,8 @@ def declared_by_paddle():
 
 
 TYPES = {
-    "bool": "bool", "int": "int", "int64_t": "int", "float": "float", "double": "float", "phi::Scalar": "float",
-    "std::string": "string", "phi::DataType": "dtype",
+    "bool": "bool", "int": "int", "int64_t": "int", "float": "float", "double": "float",
+    "phi::Scalar": "float", "std::string": "string", "phi::DataType": "dtype",
 }  # fmt: skip
 
 #: Paddle declares these by hand, without names. The op cases hold them to the order of their operands.
@@ -103,7 +103,7 @@ UNDECLARED = {
 }  # fmt: skip
 
 
-#: One function serves the 2-D and 3-D forms of these pools, so its default stands for a list of either length.
+#: One function serves the 2-D and 3-D forms of these pools, so one default stands for lists of both lengths.
 #: The threshold of `mish` only chooses between ways to compute one function.
 EXCUSED = re.compile(r"(fractional_max_pool.d|max_pool.d_with_index): \w+ defaults to|mish: lambda")
 

@@ -102,9 +102,10 @@ traced(nested_loops_with_break, floats(N, W), integers(low=3, high=6), formats=E
 
 
 def growing_value(x, count):
+    y = x * 2
     for _ in range(count):
-        x = paddle.concat([x, x[:, -1:] * 0.5 + 1], 1)
-    return x
+        y = paddle.concat([y, y[:, -1:] * 0.5 + 1], 1)
+    return y
 
 
 traced(growing_value, floats(N, 1), integers(low=2, high=6), formats=EVERY_FORMAT)
