@@ -68,7 +68,7 @@ def test_every_primitive_at_awkward_values(dtype, target):
 @targets
 @pytest.mark.parametrize(
     ("name", "bound"),
-    [("exp", 3e-7), ("log", 3e-7), ("log1p", 5e-7), ("tanh", 5e-7), ("erf", 5e-7), ("expm1", 1e-6)],
+    [("exp", 3e-7), ("log", 3e-7), ("log1p", 5e-7), ("tanh", 5e-7), ("erf", 7e-7), ("expm1", 1e-6)],
 )
 def test_vector_maths_meets_its_stated_error(name, bound, target):
     magnitudes = np.concatenate([np.geomspace(1e-30, 86, 50_000), np.linspace(0.001, 12, 200_000)])

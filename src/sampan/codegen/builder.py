@@ -7,6 +7,7 @@ arithmetic can be written where it is used, and LLVM's slow middle end is not ne
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import struct
@@ -305,8 +306,20 @@ class Function:
             return self.splat(x, len(lanes))
         if len(lanes) == 1:
             return self.pure(f"extractelement {x}, i32 {lanes[0]}", x.dtype, 1, x)
-        mask = f"{spell(i32, len(lanes))} <{', '.join(f'i32 {lane}' for lane in lanes)}>"
-        return self.pure(f"shufflevector {x}, {x.type} poison, {mask}", x.dtype, len(lanes), x)
+        return self.pure(f"shufflevector {x}, {x.type} poison, {_mask(lanes)}", x.dtype, len(lanes), x)
+
+    def join(self, vectors: Sequence[Val]) -> Val:
+        """Two, four or eight vectors of one width, end to end."""
+        if len(vectors) == 1:
+            return vectors[0]
+        a, b = self.join(vectors[: len(vectors) // 2]), self.join(vectors[len(vectors) // 2 :])
+        return self.pure(f"shufflevector {a}, {b}, {_mask(range(2 * a.lanes))}", a.dtype, 2 * a.lanes, a, b)
+
+    def across(self, x: Val, combine: Callable[[Val, Val], Val]) -> Val:
+        """All of a vector's lanes, combined."""
+        while x.lanes % 2 == 0:
+            x = combine(self.pick(x, range(x.lanes // 2)), self.pick(x, range(x.lanes // 2, x.lanes)))
+        return functools.reduce(combine, self.unpack(x))
 
     def pack(self, scalars: Sequence[Val]) -> Val:
         if len(scalars) == 1:
@@ -393,6 +406,10 @@ class Function:
     def leave(self, result: Number) -> None:
         assert self.returns is not None
         self.write(f"ret {self.value(result, self.returns)}\n{self.label()}:")
+
+
+def _mask(lanes: Sequence[int]) -> str:
+    return f"{spell(i32, len(lanes))} <{', '.join(f'i32 {lane}' for lane in lanes)}>"
 
 
 def _saturated(number: int) -> int:

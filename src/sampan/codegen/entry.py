@@ -22,7 +22,7 @@ from sampan.ir import Expr, Origin, Size, sizes
 from sampan.prims.assembly import OUT_OF_RANGE
 from sampan.schedule.buffers import Buffer, Slot
 from sampan.schedule.formula import Load
-from sampan.schedule.plan import Allocate, Branch, CallHost, Check, Loop, Plan, ReadSize, Run, Step
+from sampan.schedule.plan import Allocate, Branch, CallHost, Check, Loop, NameSize, Plan, ReadSize, Run, Step
 
 #: Passes of a loop between chances for Python to handle a signal.
 _POLL_PERIOD = 256
@@ -121,6 +121,8 @@ class _Entry:
             match step:
                 case Check():
                     self._check(step)
+                case NameSize(symbol, value):
+                    self._bind({symbol.text: self.frame.size(value, saturate=True)})
                 case Allocate():
                     self._allocate(step)
                 case Run():

@@ -16,7 +16,7 @@ from sampan.codegen.arithmetic import apply, compute_size
 from sampan.codegen.builder import ADDRESS, Function, Pointer, Val
 from sampan.ir import Size, sizes
 from sampan.schedule.buffers import Buffer
-from sampan.schedule.formula import Accumulator, Apply, Formula, Load, Lookup, Number, Position
+from sampan.schedule.formula import Accumulator, Apply, Formula, Load, Lookup, Number, Position, instructions
 
 #: For each axis, where a kernel starts and stops.
 Box: TypeAlias = Sequence[tuple[Size, Size]]
@@ -203,8 +203,7 @@ class Element:
                     return k.size(size, self.indices)
                 return k.pack([k.size(each, indices) for each, indices in self._by_lane(size)])
             case Load():
-                pointers, width = self._pointers(formula)
-                return k.pack([pointer.load(width, invariant=True) for pointer in pointers])
+                return self.read(formula, invariant=True)
             case Lookup(symbols, positions, limits, body):
                 found = {s.text: k.checked(self.value(p), n) for s, p, n in zip(symbols, positions, limits)}
                 return replace(self, indices={**self.indices, **found}).value(body)
@@ -217,8 +216,14 @@ class Element:
                 return apply(name, [self.value(operand) for operand in operands], dtype)
         raise AssertionError(formula)
 
+    def read(self, load: Load, *, invariant: bool = False) -> Val:
+        pointers, width = self._pointers(load)
+        return self.k.pack([pointer.load(width, invariant=invariant) for pointer in pointers])
+
     def store(self, target: Load, formula: Formula) -> None:
-        vector = self.vector(formula)
+        self.write(target, self.vector(formula))
+
+    def write(self, target: Load, vector: Val) -> None:
         pointers, _ = self._pointers(target)
         for pointer, part in zip(pointers, self.k.unpack(vector) if len(pointers) > 1 else [vector]):
             pointer.store(part)
@@ -245,3 +250,36 @@ class Element:
         if step in (0, 1):
             return [k.moved(origin, offset, self.indices)], self.lanes.width if self.lanes and step else 1
         return [k.moved(origin, each, indices) for each, indices in self._by_lane(offset)], 1
+
+
+#: Instructions beyond which a core cannot look far enough ahead to overlap one vector with the next.
+LONG_FORMULA = 12
+import os
+
+TOG = int(os.environ.get("TOG", 4))
+
+
+def store_together(elements: Sequence[Element], target: Load, formula: Formula) -> None:
+    """Store a formula at each element. A long one is computed on several at once, as one wide vector."""
+    k, most = elements[0].k, TOG if instructions(formula) >= LONG_FORMULA else 1
+    whole = [element for element in elements if element.lanes and element.lanes.width == k.lanes]
+    while most > 1 and len(whole) > 1:
+        count = most if len(whole) >= most else 2
+        parts, whole = whole[:count], whole[count:]
+        bundle = _Bundle(k, {}, accumulator=parts[0].accumulator, parts=parts)
+        result = k.splat(bundle.value(formula), count * k.lanes)
+        for number, part in enumerate(parts):
+            part.write(target, k.pick(result, range(number * k.lanes, (number + 1) * k.lanes)))
+        elements = [element for element in elements if not any(element is part for part in parts)]
+    for element in elements:
+        element.store(target, formula)
+
+
+@dataclass
+class _Bundle(Element):
+    parts: Sequence[Element] = ()
+
+    def _evaluate(self, formula: Formula) -> Val:
+        if isinstance(formula, Apply | Number):
+            return super()._evaluate(formula)
+        return self.k.join([part.vector(formula) for part in self.parts])

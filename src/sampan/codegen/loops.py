@@ -9,7 +9,7 @@ from sampan import prims
 from sampan.base.dtypes import DType
 from sampan.codegen.arithmetic import apply
 from sampan.codegen.builder import Val
-from sampan.codegen.kernel import Element, Indices, Kernel, lane_step
+from sampan.codegen.kernel import LONG_FORMULA, Element, Indices, Kernel, lane_step, store_together
 from sampan.ir import Size, sizes
 from sampan.schedule.estimates import Estimates
 from sampan.schedule.formula import Formula, Load, Lookup, instructions, nodes
@@ -62,10 +62,13 @@ def map_kernel(k: Kernel, stage: Stage, typical: Estimates) -> None:
 
     along = min(reversed(axes), key=cost)
     with k.loops(_outer_order(stage, [axis for axis in axes if axis != along], typical)) as indices:
-        unroll = 2 if instructions(stage.result) < 4 and cost(along) * k.lanes < 12 else 1
+        work = instructions(stage.result)
+        contiguous = cost(along) * k.lanes < work + 12
+        unroll = (
+            1 if not contiguous or typical.count(stage.shape) < 1024 else 4 if work >= LONG_FORMULA else 2
+        )
         for run in k.runs(f"i{along}", *k.box[along], stage.shape[along], unroll):
-            for lanes in run:
-                Element(k, indices, lanes).store(stage.store, stage.result)
+            store_together([Element(k, indices, lanes) for lanes in run], stage.store, stage.result)
 
 
 def reduce_kernel(k: Kernel, stage: Reduce, typical: Estimates) -> None:
@@ -150,15 +153,8 @@ class _Fold:
                     if lanes.width == k.lanes:
                         vector.value = self.combine(vector.value, term)
                     else:
-                        total.value = self.combine(total.value, self.across(term))
+                        total.value = self.combine(total.value, k.across(term, self.combine))
             total.value = self.combine(
-                total.value, self.across(reduce(self.combine, [v.value for v in vectors]))
+                total.value, k.across(reduce(self.combine, [v.value for v in vectors]), self.combine)
             )
         return total.value
-
-    def across(self, vector: Val) -> Val:
-        k = self.k
-        while vector.lanes % 2 == 0:
-            half = vector.lanes // 2
-            vector = self.combine(k.pick(vector, range(half)), k.pick(vector, range(half, 2 * half)))
-        return reduce(self.combine, k.unpack(vector))

@@ -9,14 +9,15 @@ from sampan.base.dtypes import f32
 from sampan.codegen.arithmetic import apply
 from sampan.codegen.builder import Int, Val
 from sampan.codegen.kernel import Element, Indices, Kernel
+from sampan.codegen.loops import map_kernel
 from sampan.schedule.estimates import Estimates
-from sampan.schedule.formula import Formula
-from sampan.schedule.stages import Sequential
+from sampan.schedule.formula import Formula, Load
+from sampan.schedule.stages import Sequential, Stage
 
 
 def sequential_kernel(k: Kernel, stage: Sequential, typical: Estimates) -> None:
     if stage.name == "scatter":
-        _scatter(k, stage)
+        _scatter(k, stage, typical)
         return
     with k.loops(range(len(stage.shape) - 1)) as indices:
         {"scan": _scan, "argsort": _argsort, "nms": _suppress}[stage.name](_Row(k, stage, indices))
@@ -41,16 +42,20 @@ def _scan(row: _Row) -> None:
         (row.result + position).store(total.value)
 
 
-def _scatter(k: Kernel, stage: Sequential) -> None:
+def _scatter(k: Kernel, stage: Sequential, typical: Estimates) -> None:
     (source, rows, updates), combine, rank = stage.operands, stage.attrs["combine"], len(stage.shape)
-    with k.loops(range(rank)) as indices:
-        Element(k, indices).store(stage.store, source)
+    slot = stage.window.buffer.slot
+    if not (slot and isinstance(source, Load) and source.buffer.slot is slot):
+        map_kernel(k, Stage(shape=stage.shape, window=stage.window, result=source), typical)
     with k.loop(0, k.size(stage.inner[0])) as position:
         row = k.checked(Element(k, {"ir0": position}).value(rows), stage.shape[0])
-        with k.loops(range(1, rank)) as indices:
-            cell = k.address(stage.store, {**indices, "i0": row})
-            update = Element(k, {**indices, "ir0": position}).value(updates)
-            cell.store(update if combine == "replace" else apply(combine, [cell.load(), update], cell.dtype))
+        with k.loops(range(1, rank - 1)) as indices:
+            for (lanes,) in k.runs(f"i{rank - 1}", *k.box[-1], stage.shape[-1]) if rank > 1 else [[None]]:
+                at = Element(k, {**indices, "i0": row, "ir0": position}, lanes)
+                update = at.vector(updates)
+                if combine != "replace":
+                    update = apply(combine, [at.read(stage.store), update], update.dtype)
+                at.write(stage.store, update)
 
 
 def _ranking(row: _Row, descending: bool) -> Callable[[Val, Val], Val]:

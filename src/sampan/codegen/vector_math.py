@@ -62,23 +62,22 @@ def log1p(x: Val) -> Val:
 
 
 def _odd_rational(x: Val, limit: float, above: Sequence[float], below: Sequence[float]) -> Val:
-    """For functions that reach ±1, in float32, at ±limit."""
-    x = _clip(x, -limit, limit)
-    square = x * x
+    """For functions that reach ±1, in float32, at ±limit. Beyond it the quotient only grows."""
+    square = x.f.minimum(x * x, limit**2)
     return _clip(x * _polynomial(square, above) / _polynomial(square, below), -1, 1)
 
 
 def tanh(x: Val) -> Val:
     """Relative error below 5e-7."""
     above = [1, 0.133810283, 0.00349559122, 2.06091296e-05, 1.33547202e-08]
-    return _odd_rational(x, 9.5, above, [1, 0.467143439, 0.0258769942, 0.000328563972, 7.77658379e-07])
+    return _odd_rational(x, 9, above, [1, 0.467143439, 0.0258769942, 0.000328563972, 7.77658379e-07])
 
 
 def erf(x: Val) -> Val:
-    """Relative error below 5e-7."""
-    above = [1.12837915, 0.190406695, 0.0527487577, 0.00376562778, 0.00028488314, 2.05008784e-06]
-    below = [1, 0.502076281, 0.11410921, 0.0149692384, 0.00116253844, 3.80917423e-05]
-    return _odd_rational(x, 4.2, above, below)
+    """Relative error below 7e-7."""
+    above = [1.12837885, 0.315157521, 0.0676250133, 0.00860611638, 0.000306767247]
+    below = [1, 0.612625734, 0.164183138, 0.024817181, 0.00216861721, 1.78769487e-05]
+    return _odd_rational(x, 3.92, above, below)
 
 
 def expm1(x: Val) -> Val:

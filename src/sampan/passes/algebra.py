@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sampan import prims
 from sampan.base.dtypes import Array
 from sampan.ir import Operation, Value, sizes
 from sampan.ir.rewriting import rewrite
+from sampan.passes.layout import rough_count
 
 
 def _per_channel(x: Value) -> Array | None:
@@ -52,6 +54,12 @@ class _Layer:
     @property
     def groups(self) -> int:
         return int(self.op.attrs.get("groups", 1))
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it only mixes the channels of each position."""
+        plain = self.groups == 1 and self.op.attrs.get("strides", (1, 1)) == (1, 1)
+        return plain and self.weights.size == math.prod(self.weights.shape[-2:])
 
     def per_input(self, factors: Array) -> Array:
         """One number for each input channel, arranged like the weights."""
@@ -140,13 +148,18 @@ def pad_before_scalar(op: Operation) -> Value | None:
     if not x.has_one_use or any(user.name != prims.CONV.name for user in op.result().users):
         return None
     if (shifted := _with_constant(x, prims.add)) and shifted[1].size == 1 and _is_mild(shifted[1]):
-        return prims.pad(shifted[0], op.attrs["widths"], fill - shifted[1].item()) + shifted[1]
+        # Rows of zeros can be skipped, which on a low image is worth more than the addition.
+        if fill == 0 and x.rank == 4 and sizes.at_least(16, x.shape[1]):
+            return None
+        return prims.pad(shifted[0], op.attrs["widths"], fill - shifted[1].item()) + prims.constant(
+            shifted[1]
+        )
     if scaled := _with_constant(x, prims.multiply):
         source, factors = scaled
         if fill == 0 and op.attrs["widths"][-1] == (0, 0):
-            return prims.pad(source, op.attrs["widths"]) * factors
+            return prims.pad(source, op.attrs["widths"]) * prims.constant(factors)
         if factors.size == 1 and abs(factors.item()) > 1e-3:
-            return prims.pad(source, op.attrs["widths"], fill / factors.item()) * factors
+            return prims.pad(source, op.attrs["widths"], fill / factors.item()) * prims.constant(factors)
     return None
 
 
@@ -156,14 +169,62 @@ def sum_before_pointwise_layer(op: Operation) -> Value | None:
     layer, axes = _Layer.ending_in(op.operand(0)), op.attrs["axes"]
     if layer is None or op.attrs["combine"] != "add" or op.operand(0).rank - 1 in axes:
         return None
-    depth, outputs = layer.weights.shape[-2:]
-    if layer.x.shape[:-1] != op.operand(0).shape[:-1] or layer.groups > 1 or depth > outputs:
-        return None
-    if layer.weights.size != depth * outputs:
+    if not layer.is_pointwise or layer.weights.shape[-2] > layer.weights.shape[-1]:
         return None
     summed = replace(layer, x=prims.reduce(layer.x, prims.add, axes), bias=np.zeros(1)).build()
     count = sizes.product(layer.x.shape[axis] for axis in axes)
     return summed + prims.constant(layer.bias) * count if layer.bias.any() else summed
+
+
+@rewrite(prims.CONV, prims.MATMUL)
+def merge_consecutive_layers(op: Operation) -> Value | None:
+    """conv1x1(conv(x, a), b)  ->  conv(x, a @ b), when that is less work than the two."""
+    second = _Layer.ending_in(op.result())
+    if second is None or not second.is_pointwise or not second.x.has_one_use:
+        return None
+    first = _Layer.ending_in(second.x)
+    if first is None or first.groups > 1:
+        return None
+    mixing = second.weights.reshape(second.weights.shape[-2:])
+    if first.weights.size // len(mixing) * mixing.shape[1] >= first.weights.size + mixing.size:
+        return None
+    bias = np.broadcast_to(first.bias, len(mixing)) @ mixing
+    return replace(first, weights=first.weights @ mixing, bias=bias).build()
+
+
+@rewrite(prims.CONV)
+def convolve_before_upsampling(op: Operation) -> Value | None:
+    """conv1x1(concat(upsample(x), y))  ->  upsample(conv1x1(x)) + conv1x1(y)"""
+    layer = _Layer.ending_in(op.result())
+    if layer is None or not layer.is_pointwise:
+        return None
+    joined = layer.x.defined_by(prims.CONCAT)
+    parts = joined.operands if joined and joined.attrs["axis"] == 3 else [layer.x]
+    if not any(map(_upsampling, parts)):
+        return None
+    ends = np.cumsum(prims.static([part.shape[3] for part in parts]))
+    terms = []
+    for part, weights in zip(parts, np.split(layer.weights, ends[:-1], 2)):
+        if view := _upsampling(part):
+            small = replace(layer, x=view.operand(0), weights=weights).build()
+            pixel = view.attrs["index"][:3]
+            shape = op.result().shape
+            terms.append(
+                prims.view(small, shape, lambda *i, at=pixel: [*(prims.at_index(n, i) for n in at), i[3]])
+            )
+        else:
+            terms.insert(0, replace(layer, x=part, weights=weights).build())
+    return sum(terms[1:], terms[0])
+
+
+def _upsampling(x: Value) -> Operation | None:
+    """The view that `x` is, if it repeats pixels and leaves channels alone."""
+    view = x.defined_by(prims.VIEW)
+    if view is None or view.operand(0).shape[3:] != x.shape[3:]:
+        return None
+    *pixel, channel = view.attrs["index"]
+    untouched = channel == prims.axis_symbols(x.shape)[3] and "i3" not in sizes.symbols_in(pixel)
+    return view if untouched and rough_count(x.shape) >= 2 * rough_count(view.operand(0).shape) else None
 
 
 def _unpadded(layer: _Layer) -> tuple[Value, float, Array] | None:
@@ -213,6 +274,8 @@ PATTERNS = [
     fold_into_earlier_layer,
     fold_into_later_layer,
     pad_before_scalar,
+    merge_consecutive_layers,
+    convolve_before_upsampling,
     sum_before_pointwise_layer,
     merge_parallel_convolutions,
 ]

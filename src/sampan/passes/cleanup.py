@@ -6,11 +6,11 @@ from collections import ChainMap
 from collections.abc import Hashable
 
 from sampan import prims
-from sampan.ir import Block, Operation, Value
+from sampan.ir import Block, Operation
 from sampan.ir.rewriting import is_dead, replace
 
 _CONDITIONS = (prims.CHECK.name, prims.ASSUME.name)
-_BINDERS = (prims.READ_SIZE.name, prims.IF.name, prims.WHILE.name)
+_BINDERS = (prims.NAME_SIZE.name, prims.READ_SIZE.name, prims.IF.name, prims.WHILE.name)
 
 
 def symbols_used(op: Operation) -> set[str]:
@@ -46,7 +46,9 @@ def remove_dead_code(block: Block, needed: set[str] | None = None) -> None:
     """`needed` gathers the symbols that live ops mention: the ops that bind them are live too."""
     needed = set() if needed is None else needed
     for op in reversed(block.ops):
-        idle = op.name == prims.READ_SIZE.name and needed.isdisjoint(symbols_used(op))
+        idle = (
+            "binds" in op.attrs and not op.regions and needed.isdisjoint(prims.symbols_of(op.attrs["binds"]))
+        )
         if idle or is_dead(op):
             op.erase()
             continue
@@ -65,20 +67,29 @@ def hoist_loop_invariants(block: Block) -> None:
 
 def _hoist(block: Block, loop: Operation) -> None:
     (body,) = loop.blocks
-    varying: set[Value] = set()
-    for argument, result, initial, next_value in zip(
-        body.args, loop.results, loop.operands[1:], body.yielded[1:]
+    varying = set(body.args)
+    assert body.last is not None
+    for argument, result, initial, end in zip(
+        body.args, loop.results, loop.operands[1:], body.last.op_operands[1:]
     ):
-        if next_value is argument:
+        if end.source is argument:
             for value in (argument, result):
                 value.replace_all_uses_with(initial)
-        varying.add(argument)
+            end.set_source(argument)
     changing = prims.symbols_of(loop.attrs["binds"])
-    # An indexed access stays, since its indices need only be valid if the loop runs.
-    pinned = (*_BINDERS, prims.YIELD.name, prims.HOST.name, prims.GATHER.name, prims.SCATTER.name)
+    # The loop may not run at all, so whatever can fail stays in it, and so does what a check protects.
+    pinned = (
+        *_BINDERS,
+        *_CONDITIONS,
+        prims.YIELD.name,
+        prims.HOST.name,
+        prims.GATHER.name,
+        prims.SCATTER.name,
+    )
     for op in body.ops:
-        if op.name in pinned or varying.intersection(op.operands) or changing & symbols_used(op):
+        mentioned = symbols_used(op) | prims.symbols_of([operand.type for operand in op.operands])
+        if op.name in pinned or varying.intersection(op.operands) or changing & mentioned:
             varying.update(op.results)
-            changing |= prims.symbols_of(op.attrs.get("binds", ()))
+            changing |= mentioned if op.name in _CONDITIONS else prims.symbols_of(op.attrs.get("binds", ()))
         else:
             block.insert(op, loop)

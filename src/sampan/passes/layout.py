@@ -78,8 +78,8 @@ def _operand_before(view: Operation, x: Value) -> Value | None:
     return prims.view(x, shape, lambda *i: [i[axes.index(n)] if n in axes else 0 for n in range(x.rank)])
 
 
-def _count(shape: Shape) -> int:
-    """A number of elements that is good enough to tell a slice from a crop."""
+def rough_count(shape: Shape) -> int:
+    """A number of elements that is good enough to compare shapes by."""
     count = sizes.product(shape)
     return int(sizes.evaluate(count, dict.fromkeys(sizes.symbols_in([count]), 256)))
 
@@ -88,7 +88,7 @@ def _count(shape: Shape) -> int:
 def map_before_view(op: Operation) -> Value | None:
     """f(view(x), y)  ->  view(f(x, y')), when that is no more work."""
     view = _leader(op)
-    if view is None or _count(view.operand(0).shape) > 1.25 * _count(op.result().shape):
+    if view is None or rough_count(view.operand(0).shape) > 1.25 * rough_count(op.result().shape):
         return None
     operands = [moved for x in op.operands if (moved := _operand_before(view, x))]
     if len(operands) < len(op.operands):

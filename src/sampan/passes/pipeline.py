@@ -21,7 +21,6 @@ def fold_linear_layers(block: Block) -> None:
 #: The algebra asks whether a value has one use, so the views that layout leaves behind must go first.
 PASSES: list[Callable[[Block], None]] = [
     remove_dead_code,
-    hoist_loop_invariants,
     settle_layout,
     remove_dead_code,
     merge_duplicates,

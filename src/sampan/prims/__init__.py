@@ -2,7 +2,7 @@
 
 from sampan.prims.assembly import CONCAT, GATHER, PAD, SCATTER, concat, gather, pad, scatter, stack
 from sampan.prims.callbacks import HOST, host
-from sampan.prims.checks import ASSUME, CHECK, assume, require, require_equal, simpler
+from sampan.prims.checks import ASSUME, CHECK, NAME_SIZE, assume, require, require_equal, simpler
 from sampan.prims.control import IF, READ_SIZE, WHILE, YIELD, branch, loop, nonzero, read_size, read_sizes
 from sampan.prims.elementwise import (
     CAST,
@@ -119,7 +119,7 @@ from sampan.prims.views import (
 
 __all__ = [
     "ARGSORT", "ASSUME", "CAST", "CHECK", "CONCAT", "CONSTANT", "CONV", "ELEMENTWISE", "GATHER", "HOST", "IF", "INDICES",
-    "MATMUL", "NMS", "PAD", "READ_SIZE", "REDUCE", "SCAN", "SCATTER", "SIZES", "VIEW", "WHERE", "WHILE",
+    "MATMUL", "NAME_SIZE", "NMS", "PAD", "READ_SIZE", "REDUCE", "SCAN", "SCATTER", "SIZES", "VIEW", "WHERE", "WHILE",
     "YIELD", "Elementwise", "Operand", "Primitive", "absolute", "acos", "acosh", "add", "arg_extreme",
     "argsort", "as_shape", "as_value", "asin", "asinh", "assume", "at_index", "atan", "atan2", "atanh",
     "axis_symbols", "bitwise_and", "bitwise_or", "bitwise_xor", "blame", "branch", "broadcast",

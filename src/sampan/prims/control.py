@@ -1,4 +1,4 @@
-"""Branches, loops, and sizes that depend on data. These are the only ops that give symbols a value."""
+"""Branches, loops, and sizes that depend on data. An op lists the symbols that it sets in `binds`."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ import numpy as np
 from sampan.base.dtypes import Array
 from sampan.base.errors import SampanError
 from sampan.ir import Block, Expr, Operation, Origin, TensorType, Value, sizes
-from sampan.prims.checks import ASSUME, CHECK
+from sampan.prims.checks import ASSUME, CHECK, NAME_SIZE
 from sampan.prims.control import IF, READ_SIZE, WHILE, YIELD
 from sampan.prims.primitive import primitive_of
 
@@ -80,6 +80,9 @@ class _Interpreter:
             self.symbols[op.attrs["binds"][0].text] = int(operands[0])
             return []
         attrs = {name: resolve(attribute, self.symbols) for name, attribute in op.attrs.items()}
+        if op.name == NAME_SIZE.name:
+            self.symbols[op.attrs["binds"][0].text] = attrs["value"]
+            return []
         try:
             if op.name not in (CHECK.name, ASSUME.name):
                 return [primitive_of(op).evaluate(*operands, **attrs)]

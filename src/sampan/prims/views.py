@@ -10,7 +10,7 @@ import numpy as np
 from sampan.base.dtypes import Array, DType, i64
 from sampan.base.errors import SampanError
 from sampan.ir import Builder, Expr, Operation, Shape, Size, TensorType, Value, sizes
-from sampan.prims.checks import assume, require, require_equal, simpler
+from sampan.prims.checks import abbreviated, assume, require, require_equal, simpler
 from sampan.prims.primitive import Primitive, as_shape, constant, from_sizes, static
 
 
@@ -205,7 +205,7 @@ def _broadcast_size(a: Size, b: Size) -> Size:
     if Builder.current().speculate and _can_be_equal(a, b):
         assume(sizes.minimum(a - b, b - a))
         return simpler(a, b)
-    return sizes.maximum(a, b) * sizes.minimum(a, b, 1)
+    return abbreviated(sizes.maximum(a, b) * sizes.minimum(a, b, 1))
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

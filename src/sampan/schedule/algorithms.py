@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from sampan import prims
 from sampan.base.dtypes import f32
-from sampan.ir import Block, Operation, Value
+from sampan.ir import Block, Operation, Shape, Size, Value
 from sampan.ir.rewriting import Pattern, apply_patterns, rewrite
 from sampan.schedule import winograd
 from sampan.schedule.estimates import L3_BYTES, L3_RATE, MEMORY_RATE, Estimates
-from sampan.schedule.stages import RegisterTile
 
 
 def is_depthwise(op: Operation) -> bool:
-    weights = op.operand(1).shape
-    return op.name == prims.CONV.name and weights[2] == 1 and 1 < op.attrs["groups"] == weights[3]
+    return op.name == prims.CONV.name and op.operand(1).shape[2:] == (1, op.attrs["groups"]) != (1, 1)
+
+
+def pixel_under(conv: Operation, index: Sequence[Size], taps: Sequence[Size]) -> Shape:
+    """The sample, row and column that a convolution reads, for this result and this tap of its window."""
+    steps = zip(index[1:3], conv.attrs["strides"], taps, conv.attrs["dilations"])
+    return (index[0], *(position * stride + tap * dilation for position, stride, tap, dilation in steps))
+
+
+def _patches(conv: Operation) -> Value:
+    """What each result reads: `[sample, row, column, group, tap row, tap column, channel]`."""
+    x, weights = conv.operands
+    shape = (*conv.result().shape[:3], conv.attrs["groups"], *weights.shape[:3])
+    return prims.view(x, shape, lambda *i: (*pixel_under(conv, i, i[4:6]), i[3] * weights.shape[2] + i[6]))
 
 
 def choose_algorithms(block: Block, typical: Estimates) -> None:
@@ -50,19 +62,9 @@ def convolution_as_reduction(op: Operation) -> Value | None:
     x, weights = op.operands
     if x.dtype == f32:
         return None
-    (down, across), (tall, wide) = op.attrs["strides"], op.attrs["dilations"]
-    *window, depth, outputs = weights.shape
-    per_group = outputs // op.attrs["groups"]
-    patches = prims.view(
-        x,
-        (*op.result().shape, *window, depth),
-        lambda n, y, x, c, i, j, k: (
-            n,
-            y * down + i * tall,
-            x * across + j * wide,
-            c // per_group * depth + k,
-        ),
-    )
+    patches, per_group = _patches(op), weights.shape[3] // op.attrs["groups"]
+    shape = (*op.result().shape, *weights.shape[:3])
+    patches = prims.view(patches, shape, lambda *i: (*i[:3], i[3] // per_group, *i[4:]))
     return prims.reduce(patches * prims.move_axis(weights, 3, 0), prims.add, [4, 5, 6], keep=False)
 
 
@@ -96,47 +98,23 @@ def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> 
     if weights is None or op.attrs != {"strides": (1, 1), "dilations": (1, 1), "groups": 1}:
         return None
     (*window, depth, outputs), lanes = weights.shape, typical.target.lanes
-    if window == [1, 1] or not np.isfinite(weights).all():
+    if window == [1, 1] or min(depth, outputs) < 8 or not np.isfinite(weights).all():
         return None
     batch, *image, _ = map(typical, op.result().shape)
     in_vectors, out_vectors = math.ceil(depth / lanes), math.ceil(outputs / lanes)
 
     def product(rows: int, matrices: int) -> float:
-        arithmetic = matrices * (rows + 1) * (depth + 4) * out_vectors * lanes / typical.multiply_adds
+        arithmetic = matrices * (rows + 1) * (depth + 6) * out_vectors * lanes / typical.multiply_adds
         fetching = matrices * depth * outputs * 4 / weight_rate
         return max(arithmetic, fetching) + min(arithmetic, fetching) / 2
 
     def cycles(pair: tuple[winograd.Scheme, winograd.Scheme]) -> float:
         tiles = batch * math.prod(math.ceil(size / scheme.outputs) for size, scheme in zip(image, pair))
         points = pair[0].points * pair[1].points
-        transforms = tiles * points * (3.5 * in_vectors + 2.5 * out_vectors)
+        transforms = tiles * points * (4 * in_vectors + 4.5 * out_vectors)
         return product(tiles, points * pair[0].chunks * pair[1].chunks) + transforms
 
     best = min(itertools.product(*map(winograd.schemes, window)), key=cycles)  # type: ignore[arg-type]
     if cycles(best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
         return None
     return winograd.convolve(op.operand(0), weights, best)
-
-
-def register_tile(rows: int, columns: int, typical: Estimates) -> RegisterTile:
-    """The block of sums, held in registers, that gets through a product of this size soonest."""
-    target = typical.target
-    vectors = math.ceil(columns / target.lanes)
-
-    def fits(tile: RegisterTile) -> bool:
-        # One operand is held whole while the other passes through a register.
-        operands = tile.rows + tile.vectors if target.multiplies_by_lane else min(tile) + 1
-        return tile.rows * tile.vectors + operands + (not target.has_fma) <= target.registers
-
-    def step(tile_rows: int, count: int) -> float:
-        """Cycles for one step of depth: two multiply-adds or two loads a cycle, and a latency of four."""
-        loads = tile_rows + count
-        return max(tile_rows * count / 2, loads / 2, 4) + 0.06 * (loads + count) if count else 0
-
-    def cycles(tile: RegisterTile) -> float:
-        panels, rest = divmod(vectors, tile.vectors)
-        return math.ceil(rows / tile.rows) * (panels * step(*tile) + step(tile.rows, rest))
-
-    # More than twelve rows would not leave an address register for each.
-    tiles = (RegisterTile(*shape) for shape in itertools.product(range(1, 13), range(1, min(vectors, 8) + 1)))
-    return min(filter(fits, tiles), key=cycles)

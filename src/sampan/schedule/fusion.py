@@ -10,9 +10,9 @@ import numpy as np
 
 from sampan import prims
 from sampan.base.dtypes import Array, bool_
-from sampan.ir import Operation, Origin, Shape, Size, Value, sizes
+from sampan.ir import Expr, Operation, Origin, Shape, Size, Value, sizes
 from sampan.schedule import winograd
-from sampan.schedule.algorithms import is_depthwise, register_tile
+from sampan.schedule.algorithms import is_depthwise, pixel_under
 from sampan.schedule.buffers import Buffer
 from sampan.schedule.formula import Accumulator, Apply, Formula, Load, Lookup, Number, Position
 from sampan.schedule.placement import COPY, FUSIBLE, SEQUENTIAL, Placement
@@ -29,6 +29,7 @@ from sampan.schedule.stages import (
     ToPoints,
     inner_symbol,
 )
+from sampan.schedule.tiles import register_tile, typical_rows
 
 
 def _inner_index(extents: Shape) -> Shape:
@@ -138,63 +139,57 @@ class StageBuilder:
                 "combine": op.attrs["combine"],
                 "dtype": x.dtype,
             }
-        if op.name == prims.MATMUL.name:
-            (depth,) = self._loops(inner := (x.shape[-1],))
-            rows = self.at(x, (*index[:-1], depth))
-            return Product, self._product(op, rows, index[:-2], inner, groups=1)
-        if op.name == prims.CONV.name:
-            return self._convolution(op, index)
+        if is_depthwise(op):
+            return Depthwise, self._depthwise(op, index)
+        if op.name in (prims.MATMUL.name, prims.CONV.name):
+            return Product, self._product(op, index)
         return self._transform(op, index)
 
     def _loops(self, extents: Shape) -> Shape:
         self._extents |= {inner_symbol(number).text: extent for number, extent in enumerate(extents)}
         return _inner_index(extents)
 
-    def _convolution(self, op: Operation, index: Shape) -> tuple[Callable[..., Stage], dict[str, Any]]:
+    def _depthwise(self, op: Operation, index: Shape) -> dict[str, Any]:
         x, weights = op.operands
-        inner, groups = weights.shape[:3], op.attrs["groups"]
-        *taps, depth = self._loops(inner)
-        steps = zip(index[1:3], op.attrs["strides"], taps, op.attrs["dilations"])
-        pixel = (index[0], *(position * stride + tap * dilation for position, stride, tap, dilation in steps))
-        if is_depthwise(op):
-            operands = (self.at(x, (*pixel, index[3])), self.at(weights, (*taps, 0, index[3])))
-            return Depthwise, {"inner": inner[:2], "operands": operands}
-        rows = self.at(x, (*pixel, depth + (GROUP * inner[2] if groups > 1 else 0)))
-        return Product, self._product(op, rows, (), inner, groups)
-
-    def _product(
-        self, op: Operation, rows: Formula, batch: Shape, inner: Shape, groups: int
-    ) -> dict[str, Any]:
-        typical, weights = self.placement.typical, op.operand(1)
-        columns = weights.shape[-1] // groups
-        batch = tuple(0 if size == 1 else position for position, size in zip(batch, weights.shape))
-        shared = [size for size, i in zip(self.shape[:-1], prims.axis_symbols(self.shape)) if i not in batch]
-        # With a dynamic number of rows, expect a last tile that is half empty.
-        count = typical.count(shared)
-        tile = register_tile(
-            count if prims.is_static(shared) else 720 if count > 24 else max(count, 2),
-            typical(columns),
-            typical,
+        taps = self._loops(inner := weights.shape[:2])
+        operands = (
+            self.at(x, (*pixel_under(op, index, taps), index[3])),
+            self.at(weights, (*taps, 0, index[3])),
         )
-        width = tile.vectors * typical.target.lanes
-        depth = (*batch, *_inner_index(inner))
-        if (array := prims.constant_of(weights)) is not None:
-            packed = _pack(array, groups, width, len(batch))
-            index = (*batch, GROUP if groups > 1 else 0, PANEL, *depth[len(batch) :], COLUMN)
-            panels = Load(Buffer(packed.shape, packed.dtype, constant=packed), index)
+        return {"inner": inner, "operands": operands}
+
+    def _product(self, op: Operation, index: Shape) -> dict[str, Any]:
+        typical, (x, weights) = self.placement.typical, op.operands
+        groups, array = op.attrs.get("groups", 1), prims.constant_of(weights)
+        columns, group = weights.shape[-1] // groups, GROUP if groups > 1 else 0
+        batch_axes = weights.rank - 2 if op.name == prims.MATMUL.name else 0
+        batch = tuple(
+            0 if size == 1 else position for position, size in zip(index[:batch_axes], weights.shape)
+        )
+        *window, depth = weights.shape[batch_axes:-1]
+
+        def row(fold: int) -> Formula:
+            *taps, step = self._loops((*window, depth // fold))
+            pixel = pixel_under(op, index, taps) if window else index[:-1]
+            return self.at(x, (*pixel, group * (x.shape[-1] // groups) + step * fold))
+
+        shared = [n for n, i in zip(self.shape[:-1], prims.axis_symbols(self.shape)) if i not in batch]
+        foldable = array is not None and _is_contiguous(row(1), inner_symbol(len(window)))
+        folds = [fold for fold in (1, 2, 4) if fold == 1 or (foldable and depth % fold == 0)]
+        size = typical_rows(shared, typical), typical.count((*window, depth)), typical(columns)
+        tile = register_tile(*size, typical.target, folds)
+        inner, width = (*window, depth // tile.fold), tile.width(typical.target)
+        if array is not None:
+            packed = _pack(array, groups, width, tile.fold, batch_axes)
+            buffer = Buffer(packed.shape, packed.dtype, constant=packed)
+            panels = Load(buffer, (*batch, group, PANEL, *_inner_index(inner), COLUMN))
         else:
             buffer = self.placement.windows[weights].buffer
             # A panel is read whole, so the last one needs something to read.
             buffer.margins[-1], buffer.fill = (0, width - 1), 0
-            panels = Load(buffer, (*depth, (GROUP * columns if groups > 1 else 0) + PANEL * width + COLUMN))
-        return {
-            "inner": inner,
-            "operands": (rows, panels),
-            "groups": groups,
-            "columns": columns,
-            "tile": tile,
-            "width": width,
-        }
+            panels = Load(buffer, (*batch, *_inner_index(inner), group * columns + PANEL * width + COLUMN))
+        operands = row(tile.fold), panels
+        return dict(inner=inner, operands=operands, groups=groups, columns=columns, tile=tile, width=width)
 
     def _transform(self, op: Operation, index: Shape) -> tuple[Callable[..., Stage], dict[str, Any]]:
         x, (rows, columns) = op.operand(0), op.attrs["schemes"]
@@ -241,10 +236,20 @@ def _one_of(values: Shape, position: Size, like: Value) -> Formula:
     return Apply("cast", (choice,), like.dtype)
 
 
-def _pack(weights: Array, groups: int, width: int, batch_axes: int) -> Array:
-    """`[*batch, *depth, columns]` as `[*batch, group, panel, *depth, width]`, in the order it is read."""
-    grouped = weights.reshape(*weights.shape[:-1], groups, weights.shape[-1] // groups)
+def _is_contiguous(operand: Formula, along: Expr) -> bool:
+    steps = [sizes.coefficient(n, along) for n in operand.index] if isinstance(operand, Load) else []
+    return steps == [0] * (len(steps) - 1) + [1]
+
+
+def _pack(weights: Array, groups: int, width: int, fold: int, batch_axes: int) -> Array:
+    """`[*batch, *depth, columns]` as `[*batch, group, panel, *depth, width]`, in the order it is read.
+
+    With a `fold`, that many steps of the last axis of depth lie side by side in each column.
+    """
+    *leading, depth, columns = weights.shape
+    grouped = weights.reshape(*leading, depth // fold, fold, groups, columns // groups)
     if spare := -grouped.shape[-1] % width:
-        grouped = np.pad(grouped, [(0, 0)] * weights.ndim + [(0, spare)])
+        grouped = np.pad(grouped, [(0, 0)] * (grouped.ndim - 1) + [(0, spare)])
     panels = grouped.reshape(*grouped.shape[:-1], grouped.shape[-1] // width, width)
-    return np.moveaxis(panels, (-3, -2), (batch_axes, batch_axes + 1))
+    panels = np.moveaxis(panels, (-3, -2, -4), (batch_axes, batch_axes + 1, -1))
+    return panels.reshape(*panels.shape[:-2], width * fold)

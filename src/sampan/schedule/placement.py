@@ -70,7 +70,8 @@ class Placement:
         while op is not None:
             if op.name == prims.YIELD.name:
                 for use, value, slot in zip(op.op_operands, op.operands, slots):
-                    self._place(use, Window.onto(own_slot(value, slot)))
+                    if value.defining_op or self.windows[value].buffer.slot is not slot:
+                        self._place(use, Window.onto(own_slot(value, slot)))
             else:
                 self._visit(op)
             op = op.previous
@@ -105,7 +106,11 @@ class Placement:
         (body,) = op.blocks
         self.state[op] = [own_slot(op.operand(0)), *results]
         self.windows |= {argument: Window.onto(buffer) for argument, buffer in zip(body.args, results)}
-        self._place_block(body, [Slot() for _ in op.operands])
+        kept = [
+            slot if _stays_in_place(x, y) else Slot()
+            for x, y, slot in zip(body.args, body.yielded[1:], slots)
+        ]
+        self._place_block(body, [Slot(), *kept])
         for use, value, buffer in zip(op.op_operands, op.operands, self.state[op]):
             self._place(use, Window.onto(own_slot(value, buffer.slot)), exclusively=True)
 
@@ -248,6 +253,13 @@ class Placement:
         buffer.margins = [
             (sizes.maximum(a, c), sizes.maximum(b, d)) for (a, b), (c, d) in zip(buffer.margins, widths)
         ]
+
+
+def _stays_in_place(before: Value, after: Value) -> bool:
+    """Whether a loop's state needs no second buffer: a pass leaves it alone, or only scatters into it."""
+    scatter = after.defined_by(prims.SCATTER)
+    in_body = scatter is not None and scatter.block is before.owner
+    return after is before or (in_body and before.uses == scatter.op_operands[:1] and after.has_one_use)  # type: ignore[union-attr]
 
 
 def _consumers(value: Value) -> Iterator[Operation]:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from sampan import prims
 from sampan.base.target import Target
-from sampan.ir import Block, Expr, Operation, Value, sizes
+from sampan.ir import Block, Expr, Operation, Size, Value, sizes
 from sampan.schedule.algorithms import choose_algorithms
 from sampan.schedule.buffers import Buffer, Slot
 from sampan.schedule.chains import Chain, form_chains
@@ -20,12 +20,20 @@ from sampan.schedule.memory import Berth, pack
 from sampan.schedule.placement import KERNELS, Placement
 from sampan.schedule.stages import Stage
 
+_CONTROL = (prims.READ_SIZE.name, prims.IF.name, prims.WHILE.name, prims.HOST.name)
+
 
 @dataclass
 class Check:
     """A `prim.check` or a `prim.assume`."""
 
     op: Operation
+
+
+@dataclass
+class NameSize:
+    symbol: Expr
+    value: Size
 
 
 @dataclass
@@ -82,7 +90,7 @@ class Loop:
     binds: tuple[Expr, ...]
 
 
-Step: TypeAlias = Check | Allocate | Run | ReadSize | CallHost | Branch | Loop
+Step: TypeAlias = Check | NameSize | Allocate | Run | ReadSize | CallHost | Branch | Loop
 
 
 @dataclass
@@ -132,15 +140,13 @@ class _Planner:
     def _touched(self, op: Operation) -> set[Buffer]:
         if op in self.stages:
             return {load.buffer for load in (self.stages[op].store, *self.stages[op].loads)}
-        if "binds" not in op.attrs and op.name != prims.HOST.name:
+        if op.name not in _CONTROL:
             return set()
         inside = (self._touched(inner) for block in op.blocks for inner in block.ops)
         return set(self._buffers(op.operands)).union(*inside)
 
     def plan(self, block: Block) -> Body:
-        acting = [
-            op for op in block.ops if op in self.stages or "binds" in op.attrs or op.name == prims.HOST.name
-        ]
+        acting = [op for op in block.ops if op in self.stages or op.name in _CONTROL]
         touched = {op: self._touched(op) for op in acting}
         steps: list[Step] = []
         uses: list[set[Buffer]] = []
@@ -181,6 +187,10 @@ class _Planner:
         for op in block.ops:
             if op.name in (prims.CHECK.name, prims.ASSUME.name):
                 before[moment(op.attrs)].append(Check(op))
+            elif op.name == prims.NAME_SIZE.name:
+                (symbol,), value = op.attrs["binds"], op.attrs["value"]
+                ready[symbol.text] = moment(value)
+                before[moment(value)].append(NameSize(symbol, value))
         written = [self.stages[op].window.buffer for op in block.ops if op in self.stages]
         written += [step.result for step in steps if isinstance(step, CallHost)]
         owned = [buffer for buffer in dict.fromkeys(written) if buffer.strip is None]

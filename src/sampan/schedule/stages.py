@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sampan.ir import Expr, Origin, Shape, Size, sizes
 from sampan.schedule.buffers import Window
 from sampan.schedule.estimates import Estimates
 from sampan.schedule.formula import Formula, Load, instructions, nodes
+from sampan.schedule.tiles import RegisterTile
 
 #: Threads that write side by side should not share a cache line.
 _LINE = 16
@@ -125,11 +126,6 @@ class Depthwise(Stage):
         return "{}x{}".format(*self.inner)
 
 
-class RegisterTile(NamedTuple):
-    rows: int
-    vectors: int
-
-
 #: In the weights of a `Product`: the group, the panel of that group's columns, and the column in the panel.
 GROUP, PANEL, COLUMN = (sizes.symbol(name) for name in ("igroup", "ipanel", "icolumn"))
 
@@ -150,7 +146,7 @@ class Product(Stage):
 
     @property
     def flops(self) -> Size:
-        return 2 * sizes.product(self.inner)
+        return 2 * sizes.product(self.inner) * self.tile.fold
 
     def granule(self, axis: int) -> int | None:
         if axis < len(self.shape) - 1:
@@ -167,7 +163,8 @@ class Product(Stage):
     @property
     def detail(self) -> str:
         depth = "x".join(str(size) if isinstance(size, int) else "?" for size in self.inner)
-        return f"depth {depth}" + (f", {self.groups} groups" if self.groups > 1 else "")
+        depth += f"x{self.tile.fold}" * (self.tile.fold > 1)
+        return f"depth {depth}" + f", {self.groups} groups" * (self.groups > 1)
 
 
 @dataclass(eq=False, kw_only=True)
