@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from sampan.base.abi import ALIGNMENT, Interface, Port
+from sampan.base.abi import Interface, Port
 from sampan.base.dtypes import Array
+from sampan.base.place import CPU
 from sampan.base.target import Target
 from sampan.codegen.entry import Generated, generate
 from sampan.codegen.threads import worker_code
@@ -20,12 +21,13 @@ from sampan.ir.passes import PassManager
 from sampan.ops import lowering
 from sampan.ops.registry import Op
 from sampan.passes.pipeline import PASSES
+from sampan.runtime.allocators import allocator_for
 from sampan.runtime.executable import Artifact
 from sampan.schedule.plan import make_plan
 
 
 def compile_program(
-    program: Program, target: Target, fetch: Sequence[str] | None, *, speculate: bool
+    program: Program, target: Target, threads: int, fetch: Sequence[str] | None, *, speculate: bool
 ) -> Artifact:
     style = "{desc}: {percentage:3.0f}%|{bar:30}| {elapsed}"
     with tqdm(desc="Compiling", total=100, bar_format=style, disable=None, leave=False) as bar:
@@ -33,7 +35,7 @@ def compile_program(
         computed = {name for op in lowered.block.walk() for origin in op.origins for name in origin.results}
         computed |= _aliases(lowered.block)
         bar.update(10)
-        generated, visible = generate_code(lowered.block, target, bar)
+        generated, visible = generate_code(lowered.block, target, threads, bar)
         artifact = assemble(generated)
         bar.update(50)
     interface = artifact.interface
@@ -54,11 +56,13 @@ def uses_only_own_ops(program: Program) -> bool:
     return all(op.function.__module__.startswith("sampan.") for op in used if isinstance(op, Op))
 
 
-def generate_code(block: Block, target: Target, bar: tqdm | None = None) -> tuple[Generated, set[str]]:  # type: ignore[type-arg]
+def generate_code(
+    block: Block, target: Target, threads: int, bar: tqdm | None = None
+) -> tuple[Generated, set[str]]:  # type: ignore[type-arg]
     """Optimise a block of primitives in place. Gives its code, and the names that keep a buffer."""
     dump = os.environ.get("SAMPAN_DUMP") or None
     PassManager[Block](PASSES, dump=dump).run(block)
-    plan = make_plan(block, target)
+    plan = make_plan(block, target, threads)
     if bar is not None:
         bar.update(20)
     generated = generate(plan)
@@ -83,8 +87,8 @@ def assemble(generated: Generated) -> Artifact:
 
 def _joined(weights: list[tuple[int, Array]]) -> Array:
     total = max((offset + array.nbytes for offset, array in weights), default=0)
-    storage = np.zeros(total + ALIGNMENT, np.uint8)
-    joined = storage[-storage.ctypes.data % ALIGNMENT :][:total]
+    joined = allocator_for(CPU).allocate(total)
+    joined[:] = 0
     for offset, array in weights:
         np.ndarray(array.shape, array.dtype, joined, offset)[...] = array
     return joined

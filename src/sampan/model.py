@@ -80,7 +80,9 @@ class Model:
         self._interface = self._usual.interface
 
     def _load(self, *, speculate: bool) -> Executable:
-        return Executable(self._source.artifact(self.target, self._fetch, speculate=speculate), self.place)
+        return Executable(
+            self._source.artifact(self.target, self.threads, self._fetch, speculate=speculate), self.place
+        )
 
     @property
     def feeds(self) -> list[Port]:

@@ -29,14 +29,18 @@ class Source:
     def program(self) -> Program:
         raise NotImplementedError
 
-    def artifact(self, target: Target, fetch: Sequence[str] | None, *, speculate: bool) -> Artifact:
-        key = cache.key_for([self.digests, target, fetch, speculate])
+    def artifact(
+        self, target: Target, threads: int, fetch: Sequence[str] | None, *, speculate: bool
+    ) -> Artifact:
+        # Any plan runs on any number of threads, but one that expects few can keep longer chains.
+        threads = min(1 << (threads - 1).bit_length(), 8)
+        key = cache.key_for([self.digests, target, threads, fetch, speculate])
         if (cached := cache.load(key)) is not None:
             return cached
         from sampan.compiler import compile_program, uses_only_own_ops
 
         program = self.program()
-        artifact = compile_program(program, target, fetch, speculate=speculate)
+        artifact = compile_program(program, target, threads, fetch, speculate=speculate)
         if uses_only_own_ops(program):  # The key cannot cover the code of a user's ops.
             cache.store(key, artifact)
         return artifact

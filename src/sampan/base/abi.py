@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sampan.base.dtypes import DType
 
+#: A cache line, and the widest vector.
 ALIGNMENT = 64
 MAX_THREADS = 256
 GRID_AXES = 4

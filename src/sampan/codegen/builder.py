@@ -219,6 +219,8 @@ class Function:
         a, b = self.alike(left, right)
         kind, compares = a.dtype.kind, name in ("lt", "le", "eq", "ne")
         dtype = bool_ if compares else a.dtype
+        if kind == "b" and name == "xor" and a.known is not None and b.known is not None:
+            return self.value(bool(a.known) != bool(b.known), dtype, a.lanes)
         if a.dtype == i64:
             if a.known is not None and b.known is not None and name in _FOLDED:
                 return self.value(_saturated(_FOLDED[name](int(a.known), int(b.known))), dtype, a.lanes)

@@ -165,7 +165,7 @@ def lane_step(size: Size, name: str, width: int, alignment: int) -> Size | None:
     return step if even else None
 
 
-@dataclass
+@dataclass(eq=False)
 class Element:
     """One vector of a stage's elements, at which formulas can be evaluated and results stored."""
 
@@ -254,28 +254,31 @@ class Element:
 
 #: Instructions beyond which a core cannot look far enough ahead to overlap one vector with the next.
 LONG_FORMULA = 12
-import os
-
-TOG = int(os.environ.get("TOG", 4))
+_TOGETHER = 4
 
 
-def store_together(elements: Sequence[Element], target: Load, formula: Formula) -> None:
-    """Store a formula at each element. A long one is computed on several at once, as one wide vector."""
-    k, most = elements[0].k, TOG if instructions(formula) >= LONG_FORMULA else 1
+def vectors_of(elements: Sequence[Element], formula: Formula) -> Iterator[tuple[Element, Val]]:
+    """A formula at each element. A long one is computed on several at once, as one wide vector."""
+    k = elements[0].k
     whole = [element for element in elements if element.lanes and element.lanes.width == k.lanes]
-    while most > 1 and len(whole) > 1:
-        count = most if len(whole) >= most else 2
+    while len(whole) > 1 and instructions(formula) >= LONG_FORMULA:
+        count = _TOGETHER if len(whole) >= _TOGETHER else 2
         parts, whole = whole[:count], whole[count:]
         bundle = _Bundle(k, {}, accumulator=parts[0].accumulator, parts=parts)
         result = k.splat(bundle.value(formula), count * k.lanes)
         for number, part in enumerate(parts):
-            part.write(target, k.pick(result, range(number * k.lanes, (number + 1) * k.lanes)))
-        elements = [element for element in elements if not any(element is part for part in parts)]
+            yield part, k.pick(result, range(number * k.lanes, (number + 1) * k.lanes))
+        elements = [element for element in elements if element not in parts]
     for element in elements:
-        element.store(target, formula)
+        yield element, element.vector(formula)
 
 
-@dataclass
+def store_together(elements: Sequence[Element], target: Load, formula: Formula) -> None:
+    for element, vector in vectors_of(elements, formula):
+        element.write(target, vector)
+
+
+@dataclass(eq=False)
 class _Bundle(Element):
     parts: Sequence[Element] = ()
 

@@ -9,7 +9,15 @@ from sampan import prims
 from sampan.base.dtypes import DType
 from sampan.codegen.arithmetic import apply
 from sampan.codegen.builder import Val
-from sampan.codegen.kernel import LONG_FORMULA, Element, Indices, Kernel, lane_step, store_together
+from sampan.codegen.kernel import (
+    LONG_FORMULA,
+    Element,
+    Indices,
+    Kernel,
+    lane_step,
+    store_together,
+    vectors_of,
+)
 from sampan.ir import Size, sizes
 from sampan.schedule.estimates import Estimates
 from sampan.schedule.formula import Formula, Load, Lookup, instructions, nodes
@@ -74,14 +82,14 @@ def map_kernel(k: Kernel, stage: Stage, typical: Estimates) -> None:
 def reduce_kernel(k: Kernel, stage: Reduce, typical: Estimates) -> None:
     """Lanes run along a kept axis, each with its own sum, or along a reduced one, and are summed at the end."""
     (operand,) = stage.operands
-    candidates = {f"i{axis}": (k.box[axis][0], stage.shape[axis]) for axis in reversed(_axes(stage))}
+    # The choice decides the order of the sums, so it must not depend on how the stage is tiled.
+    candidates = {f"i{axis}": stage.shape[axis] for axis in reversed(_axes(stage))}
     inner = {inner_symbol(number).text: extent for number, extent in enumerate(stage.inner)}
-    candidates |= {name: (0, extent) for name, extent in inner.items()}
+    candidates |= inner
 
     def cost(name: str) -> float:
-        start, extent = candidates[name]
         finishing = 8 / typical.count(stage.inner) if name in inner else 0
-        return _vector_cost(k, [operand], name, start, typical(extent)) + finishing
+        return _vector_cost(k, [operand], name, 0, typical(candidates[name])) + finishing
 
     along = min(candidates, key=cost)
     fold = _Fold(k, stage.combine, stage.dtype)
@@ -148,9 +156,9 @@ class _Fold:
             stop = extent if short else sizes.minimum(start + 8 * _BLOCK, extent)
             vectors = [k.variable(self.identity, self.dtype, k.lanes) for _ in range(4)]
             for run in k.runs(name, start, stop, extent if short else stop, len(vectors), {"iblock": block}):
-                for lanes, vector in zip(run, vectors):
-                    term = Element(k, at, lanes).vector(operand)
-                    if lanes.width == k.lanes:
+                terms = vectors_of([Element(k, at, lanes) for lanes in run], operand)
+                for (_, term), vector in zip(terms, vectors):
+                    if term.lanes == k.lanes:
                         vector.value = self.combine(vector.value, term)
                     else:
                         total.value = self.combine(total.value, k.across(term, self.combine))

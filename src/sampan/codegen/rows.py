@@ -17,7 +17,10 @@ class RowTable:
     """For a block of rows: the part of each offset that depends on the row alone."""
 
     def __init__(self, k: Kernel, stage: Product, axes: list[int], capacity: int) -> None:
-        self.k, self.axes, self.spare = k, axes, stage.tile.rows - 1
+        self.k, self.axes = k, axes
+        #: Rows that go together. A line of pixels is filled up to a multiple of this with its last one.
+        self.unit = stage.height // stage.tile.rows
+        self.spare = stage.height - self.unit
         self.names = frozenset(f"i{axis}" for axis in axes)
         self.split = cache(self._split)
         offsets = [self.split(load.offset) for load in (stage.store, *stage.loads)]
@@ -27,7 +30,8 @@ class RowTable:
         parts = [part for part, _ in offsets if part != 0] + [sizes.symbol(name) for name in self.raw]
         self.columns = {part: k.stack(i64, capacity + self.spare) for part in dict.fromkeys(parts)}
         extents = [stop - start for start, stop in map(k.bounds, axes)]
-        self.count = math.prod(extents, start=k.value(1))
+        self.line = (extents.pop() + self.unit - 1) // self.unit * self.unit if extents else k.value(1)
+        self.count = math.prod(extents, start=self.line)
 
     def _split(self, offset: Size) -> tuple[Size, Size]:
         own = [
@@ -45,7 +49,7 @@ class RowTable:
         k = self.k
         *outer, innermost = self.axes
         left, right = k.bounds(innermost)
-        width = right - left
+        width = self.line
         with k.loop(first // width, (first + count - 1) // width + 1) as line:
             indices, rest = {}, line
             for axis in reversed(outer):
@@ -53,13 +57,14 @@ class RowTable:
                 indices[f"i{axis}"] = start + (rest if axis == outer[0] else rest % (stop - start))
                 rest = rest if axis == outer[0] else rest // (stop - start)
             shift = line * width - first - left
-            with k.loop(k.maximum(left, 0 - shift), k.minimum(right, count - shift)) as position:
+            with k.loop(k.maximum(left, 0 - shift), k.minimum(left + width, count - shift)) as position:
+                indices[f"i{innermost}"] = k.minimum(position, right - 1) if self.unit > 1 else position
                 for part, column in self.columns.items():
-                    (column + shift + position).store(k.size(part, {**indices, f"i{innermost}": position}))
+                    (column + shift + position).store(k.size(part, indices))
         for column in self.columns.values():
-            last = (column + count + -1).load()
+            last = [(column + count + (number - self.unit)).load() for number in range(self.unit)]
             for spare in range(self.spare):
-                (column + count + spare).store(last)
+                (column + count + spare).store(last[spare % self.unit])
 
     def row(self, tile: Val, number: int) -> Row:
         return Row(self, tile, number)

@@ -8,8 +8,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from sampan.base.dtypes import f32
-from sampan.codegen.builder import Pointer, Val, Variable
+from sampan.codegen.builder import Pointer, Val
 from sampan.codegen.kernel import Kernel
 from sampan.ir import Size, sizes
 from sampan.schedule.formula import Load
@@ -29,14 +28,14 @@ class _Depth(NamedTuple):
     panel_step: Size
 
 
-def _depth_loops(stage: Product) -> list[_Depth]:
+def _depth_loops(stage: Product, first: int) -> list[_Depth]:
     """Outermost first. A loop that continues where the next one ends is merged with it."""
     loops: list[_Depth] = []
     offsets = [operand.offset for operand in stage.operands if isinstance(operand, Load)]
     for number, extent in enumerate(stage.inner):
         row_step, panel_step = (sizes.coefficient(offset, inner_symbol(number)) for offset in offsets)
         assert row_step is not None and panel_step is not None
-        if extent == 1:
+        if extent == 1 or number < first:
             continue
         if loops and loops[-1][1:] == (row_step * extent, panel_step * extent):
             extent = extent * loops.pop().extent
@@ -47,15 +46,18 @@ def _depth_loops(stage: Product) -> list[_Depth]:
 class Sums:
     """`turn` numbers the tiles that use one panel, if they should share the work of fetching the next."""
 
-    def __init__(self, k: Kernel, stage: Product, columns: int, turn: Val | None) -> None:
-        self.k, self.stage, self.turn = k, stage, turn
-        self.vectors = -(-columns * stage.tile.fold // k.lanes)
-        self.variables: list[list[Variable]] = []
+    def __init__(self, k: Kernel, stage: Product, initial: Tile, turn: Val | None) -> None:
+        self.k, self.stage, self.turn, self.vectors = k, stage, turn, len(initial[0])
+        self.variables = [[k.variable(value) for value in row] for row in initial]
 
-    def compute(self, rows: list[Pointer], panel: Pointer) -> Tile:
+    @property
+    def totals(self) -> Tile:
         """For each row, vectors of consecutive columns."""
-        k, depths = self.k, _depth_loops(self.stage)
-        self.variables = [[k.variable(0, f32, k.lanes) for _ in range(self.vectors)] for _ in rows]
+        return [self._unfolded([variable.value for variable in row]) for row in self.variables]
+
+    def accumulate(self, rows: list[Pointer], panel: Pointer, first: int = 0) -> None:
+        """Run through the stage's inner loops, from number `first` inwards."""
+        k, depths = self.k, _depth_loops(self.stage, first)
         # Short innermost loops, such as a stem's three channels and three taps, are written out.
         steps: list[tuple[Size, Size]] = [(0, 0)]
         while depths and isinstance(extent := depths[-1].extent, int) and extent * len(steps) <= 9:
@@ -73,7 +75,6 @@ class Sums:
                 self._update(lambda tile: self._plain_steps(tile, rows, panel, steps))
             else:
                 self._unrolled_loop(rows, panel, innermost)
-        return [self._unfolded([variable.value for variable in row]) for row in self.variables]
 
     def _unrolled_loop(self, rows: list[Pointer], panel: Pointer, loop: _Depth) -> None:
         k, (extent, row_step, panel_step) = self.k, loop

@@ -19,6 +19,7 @@ from sampan.codegen.loops import map_kernel, reduce_kernel
 from sampan.codegen.module import Module
 from sampan.codegen.product import product_kernel
 from sampan.codegen.sequential import sequential_kernel
+from sampan.codegen.strassen import pair_sums_kernel, seven_products_kernel
 from sampan.codegen.threads import clock
 from sampan.codegen.transforms import from_points_kernel, to_points_kernel
 from sampan.ir import sizes
@@ -34,6 +35,8 @@ _KERNELS: dict[type[Stage], Callable[[Kernel, Any, Estimates], None]] = {
     Stage: map_kernel,
     stages.Reduce: reduce_kernel,
     stages.Product: product_kernel,
+    stages.PairSums: pair_sums_kernel,
+    stages.SevenProducts: seven_products_kernel,
     stages.Depthwise: depthwise_kernel,
     stages.ToPoints: to_points_kernel,
     stages.FromPoints: from_points_kernel,
@@ -79,9 +82,7 @@ class Task:
     def _decode(self, number: Val) -> dict[int, tuple[Val, Val]]:
         """Where this tile starts and stops along each axis of the grid, not yet cut off at the edge."""
         tile = {}
-        for position, (axis, granule, _) in sorted(
-            enumerate(self.chain.grid), key=lambda item: -item[1].axis
-        ):
+        for position, (axis, granule, _) in reversed(list(enumerate(self.chain.grid))):
             units, pieces = (self.frame[cell + position].load() for cell in (Cell.UNITS, Cell.PIECES))
             piece, number = number % pieces, number // pieces
             tile[axis] = (piece * units // pieces * granule, (piece + 1) * units // pieces * granule)

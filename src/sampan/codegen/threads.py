@@ -15,7 +15,7 @@ from sampan.base.dtypes import bool_, i32, i64
 from sampan.base.target import Target
 from sampan.codegen.builder import ADDRESS, Function, Int, Pointer, Val
 from sampan.codegen.module import Module
-from sampan.schedule.chains import WORTH_SHARING
+from sampan.schedule.tiling import WORTH_SHARING
 
 _IDLE, _POSTED, _WORKING = range(3)
 #: In a mailbox: the state, and, on a cache line of its own, the range of tiles as two halves of a word.

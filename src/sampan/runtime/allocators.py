@@ -7,12 +7,10 @@ import weakref
 
 import numpy as np
 
+from sampan.base.abi import ALIGNMENT
 from sampan.base.dtypes import Array, u8
 from sampan.base.errors import SampanError
 from sampan.base.place import CPU, Place
-
-#: A cache line, and the widest vector.
-ALIGNMENT = 64
 
 
 class Allocator:

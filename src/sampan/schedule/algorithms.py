@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -12,8 +11,9 @@ from sampan import prims
 from sampan.base.dtypes import f32
 from sampan.ir import Block, Operation, Shape, Size, Value
 from sampan.ir.rewriting import Pattern, apply_patterns, rewrite
-from sampan.schedule import winograd
+from sampan.schedule import strassen, winograd
 from sampan.schedule.estimates import L3_BYTES, L3_RATE, MEMORY_RATE, Estimates
+from sampan.schedule.tiles import product_cycles, register_tile, typical_rows
 
 
 def is_depthwise(op: Operation) -> bool:
@@ -44,6 +44,8 @@ def choose_algorithms(block: Block, typical: Estimates) -> None:
     ]
     apply_patterns(block, patterns)
     apply_patterns(block, [Pattern((prims.CONV.name,), lambda op: _fast_convolution(op, typical, rate))])
+    products = (prims.CONV.name, prims.MATMUL.name)
+    apply_patterns(block, [Pattern(products, lambda op: _fast_product(op, typical, rate))])
 
 
 @rewrite(prims.MATMUL)
@@ -95,26 +97,69 @@ def _widen_groups(op: Operation, lanes: int) -> Value | None:
 
 def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> Value | None:
     weights = prims.constant_of(op.operand(1))
-    if weights is None or op.attrs != {"strides": (1, 1), "dilations": (1, 1), "groups": 1}:
+    if weights is None or op.attrs["strides"] != (1, 1) or op.attrs["dilations"] != (1, 1):
         return None
-    (*window, depth, outputs), lanes = weights.shape, typical.target.lanes
+    (*window, depth, outputs), lanes, groups = weights.shape, typical.target.lanes, op.attrs["groups"]
+    outputs //= groups
     if window == [1, 1] or min(depth, outputs) < 8 or not np.isfinite(weights).all():
         return None
     batch, *image, _ = map(typical, op.result().shape)
     in_vectors, out_vectors = math.ceil(depth / lanes), math.ceil(outputs / lanes)
 
     def product(rows: int, matrices: int) -> float:
+        matrices *= groups
         arithmetic = matrices * (rows + 1) * (depth + 6) * out_vectors * lanes / typical.multiply_adds
         fetching = matrices * depth * outputs * 4 / weight_rate
-        return max(arithmetic, fetching) + min(arithmetic, fetching) / 2
+        return float(max(arithmetic, fetching) + min(arithmetic, fetching) / 2)
 
-    def cycles(pair: tuple[winograd.Scheme, winograd.Scheme]) -> float:
-        tiles = batch * math.prod(math.ceil(size / scheme.outputs) for size, scheme in zip(image, pair))
-        points = pair[0].points * pair[1].points
-        transforms = tiles * points * (4 * in_vectors + 4.5 * out_vectors)
-        return product(tiles, points * pair[0].chunks * pair[1].chunks) + transforms
+    def cycles(down: winograd.Scheme, across: winograd.Scheme) -> float:
+        tiles = batch * math.ceil(image[0] / down.outputs) * math.ceil(image[1] / across.outputs)
+        points = down.points * across.points
+        transforms = groups * tiles * points * (4 * in_vectors + 4.5 * out_vectors)
+        return product(tiles, points * down.chunks * across.chunks) + transforms
 
-    best = min(itertools.product(*map(winograd.schemes, window)), key=cycles)  # type: ignore[arg-type]
-    if cycles(best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
+    # The chunks of a long filter may be transformed once more, but errors multiply, so with few points.
+    most = NEST if op.operand(0).defined_by(winograd.TO_POINTS) else winograd.MOST_POINTS
+    choices = [(a, b) for a in winograd.schemes(window[0], most) for b in winograd.schemes(window[1], most)]
+    best = min(choices, key=lambda pair: cycles(*pair), default=None)
+    if best is None or cycles(*best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
         return None
-    return winograd.convolve(op.operand(0), weights, best)
+    return winograd.convolve(op.operand(0), weights, groups, best)
+
+
+def _fast_product(op: Operation, typical: Estimates, weight_rate: float) -> Value | None:
+    target, (x, weights), shape = typical.target, op.operands, op.result().shape
+    array, is_matmul = prims.constant_of(weights), op.name == prims.MATMUL.name
+    if array is None or op.attrs.get("groups", 1) > 1 or (is_matmul and math.prod(array.shape[:-2]) > 1):
+        return None
+    # The rows of a plain matrix may be samples, which must not mix.
+    if len(shape) < 3 or array.shape[-2] % 2 or typical(shape[-2]) < 4:
+        return None
+    depth, columns, rows = math.prod(array.shape[:-1]), array.shape[-1], typical_rows(shape[:-1], typical)
+    line = typical(shape[-2])
+    pairs = math.ceil(rows / 2 * (1 + (line % 2 if isinstance(shape[-2], int) else 0.5) / line))
+    halves = pairs, depth // 2, math.ceil(columns / 2), target
+    tile = register_tile(*halves, whole_panels=True)
+    summing = pairs * (SA * depth + SC * columns) / target.lanes
+    # The weights grow by three quarters, and may have only one sample's rows to serve.
+    fetching = SW * 3 * array.size / weight_rate * rows / typical.count(shape[1:-1])
+    seven = 7 * product_cycles(tile, *halves, whole_panels=True) + summing + fetching
+    if seven > 0.98 * product_cycles(
+        register_tile(rows, depth, columns, target), rows, depth, columns, target
+    ):
+        return None
+    # Weights that are mostly zero select or permute, and their results are expected to be exact.
+    if 2 * np.count_nonzero(array) < array.size or not np.isfinite(array).all():
+        return None
+    window = (1, 1, depth) if is_matmul else array.shape[:3]
+    patches = prims.reshape(x if is_matmul else _patches(op), (*shape[:-1], *window))
+    return strassen.multiply(patches, array.reshape(*window, columns), tile)
+
+
+import os
+
+NEST = 4
+
+SA = float(os.environ.get("SA", 9))
+SC = float(os.environ.get("SC", 9))
+SW = float(os.environ.get("SW", 0.3))

@@ -11,7 +11,7 @@ import numpy as np
 from sampan import prims
 from sampan.base.dtypes import Array, bool_
 from sampan.ir import Expr, Operation, Origin, Shape, Size, Value, sizes
-from sampan.schedule import winograd
+from sampan.schedule import strassen, winograd
 from sampan.schedule.algorithms import is_depthwise, pixel_under
 from sampan.schedule.buffers import Buffer
 from sampan.schedule.formula import Accumulator, Apply, Formula, Load, Lookup, Number, Position
@@ -22,9 +22,11 @@ from sampan.schedule.stages import (
     PANEL,
     Depthwise,
     FromPoints,
+    PairSums,
     Product,
     Reduce,
     Sequential,
+    SevenProducts,
     Stage,
     ToPoints,
     inner_symbol,
@@ -139,6 +141,12 @@ class StageBuilder:
                 "combine": op.attrs["combine"],
                 "dtype": x.dtype,
             }
+        if op.name == strassen.PAIR_SUMS.name:
+            pixel, *depth = self._loops(inner := (2, *x.shape[-3:]))
+            operand = self.at(x, (*index[:-2], 2 * index[-2] + pixel, *depth))
+            return PairSums, {"inner": inner, "operands": (operand,), "pixels": x.shape[-4]}
+        if op.name == strassen.SEVEN_PRODUCTS.name:
+            return SevenProducts, self._seven_products(op, index)
         if is_depthwise(op):
             return Depthwise, self._depthwise(op, index)
         if op.name in (prims.MATMUL.name, prims.CONV.name):
@@ -190,6 +198,18 @@ class StageBuilder:
             panels = Load(buffer, (*batch, *_inner_index(inner), group * columns + PANEL * width + COLUMN))
         operands = row(tile.fold), panels
         return dict(inner=inner, operands=operands, groups=groups, columns=columns, tile=tile, width=width)
+
+    def _seven_products(self, op: Operation, index: Shape) -> dict[str, Any]:
+        (x, weights), tile = op.operands, op.attrs["tile"]
+        half, array = tile.width(self.placement.typical.target), prims.constant_of(weights)
+        assert array is not None
+        packed = _pack(strassen.column_terms(array, half), 1, half, 1, 0)
+        product, step = self._loops(inner := packed.shape[2:4])
+        rows = self.at(x, (*index[:-2], index[-2] // 2, product * inner[1] + step))
+        panels = Load(Buffer(packed.shape, packed.dtype, constant=packed), (0, PANEL, product, step, COLUMN))
+        return dict(
+            inner=inner, operands=(rows, panels), groups=1, columns=array.shape[-1], tile=tile, width=2 * half
+        )
 
     def _transform(self, op: Operation, index: Shape) -> tuple[Callable[..., Stage], dict[str, Any]]:
         x, (rows, columns) = op.operand(0), op.attrs["schemes"]

@@ -14,6 +14,7 @@ from sampan.ir import Block, Builder, Operation, OpOperand, Shape, Size, Value, 
 from sampan.schedule.algorithms import is_depthwise
 from sampan.schedule.buffers import Buffer, Slot, Window
 from sampan.schedule.estimates import Estimates
+from sampan.schedule.strassen import PAIR_SUMS, SEVEN_PRODUCTS
 from sampan.schedule.winograd import FROM_POINTS, TO_POINTS
 
 COPY = prims.Primitive("copy", lambda x: x, lambda x: x)
@@ -28,9 +29,9 @@ LAZY = _names(prims.VIEW, prims.PAD, prims.CONSTANT, prims.INDICES, prims.SIZES)
 #: Ops that can be computed one element at a time, inside any kernel.
 FUSIBLE = _names(*prims.ELEMENTWISE, prims.GATHER, COPY)
 #: Ops with loops of their own, whose kernels can apply a formula to each result before storing it.
-ANCHORS = _names(prims.CONV, prims.MATMUL, prims.REDUCE, FROM_POINTS)
+ANCHORS = _names(prims.CONV, prims.MATMUL, SEVEN_PRODUCTS, prims.REDUCE, FROM_POINTS)
 SEQUENTIAL = _names(prims.SCAN, prims.ARGSORT, prims.NMS, prims.SCATTER)
-KERNELS = FUSIBLE | ANCHORS | SEQUENTIAL | _names(TO_POINTS)
+KERNELS = FUSIBLE | ANCHORS | SEQUENTIAL | _names(TO_POINTS, PAIR_SUMS)
 #: A kernel's formula is built and emitted by recursion, and must fit in the instruction cache.
 _DEEPEST_FORMULA = 48
 
@@ -136,15 +137,12 @@ class Placement:
         free = value not in self.windows and value not in self._needs_storage
         depth = 1 + max((self._depths.get(user, 0) for user in _consumers(value)), default=0)
         local = all(reader.root.block is op.block for reader in readers)
-        if (
-            free
-            and op.name in FUSIBLE
-            and depth < _DEEPEST_FORMULA
-            and ((local and len(readers) == 1) or self._is_cheap(value))
-        ):
+        reader = next(iter(readers)) if free and local and len(readers) == 1 else None
+        # What a reduction could take as its prologue is better off as its producer's epilogue.
+        inlined = reader is not None and (reader.root.name in FUSIBLE or not _ends_epilogue(op))
+        if free and op.name in FUSIBLE and depth < _DEEPEST_FORMULA and (inlined or self._is_cheap(value)):
             self._depths[op] = depth
         else:
-            reader = next(iter(readers)) if free and local and len(readers) == 1 else None
             if reader and op.name in ANCHORS and self._can_finish(op, reader):
                 self.epilogues[reader.root] = op
             else:
@@ -155,7 +153,7 @@ class Placement:
 
     def _read(self, use: OpOperand, readers: set[_Reader]) -> None:
         op = use.owner
-        if op.name not in FUSIBLE and op.name != prims.REDUCE.name:
+        if op.name not in FUSIBLE and op.name not in (prims.REDUCE.name, PAIR_SUMS.name):
             if not _can_stream(use):
                 self._copy(use)
             self._needs_storage.add(op.operand(use.index))
@@ -183,7 +181,8 @@ class Placement:
         same_channels = shape[-1:] == anchor.result().shape[-1:]
         if anchor.name == FROM_POINTS.name or is_depthwise(anchor):
             return same_channels and index == prims.axis_symbols(shape)
-        return same_channels and used == symbols
+        pairs_last = anchor.name != SEVEN_PRODUCTS.name or index[-2] == sizes.axis_symbol(len(shape) - 2)
+        return same_channels and used == symbols and pairs_last
 
     def _is_gathered(self, value: Value, root: Operation) -> bool:
         """Whether it reaches `root` as a gather's positions, which lack the result's trailing axes."""
@@ -260,6 +259,22 @@ def _stays_in_place(before: Value, after: Value) -> bool:
     scatter = after.defined_by(prims.SCATTER)
     in_body = scatter is not None and scatter.block is before.owner
     return after is before or (in_body and before.uses == scatter.op_operands[:1] and after.has_one_use)  # type: ignore[union-attr]
+
+
+def _ends_epilogue(last: Operation) -> bool:
+    """Whether some product's result reaches the rest of the program only through maps that end in `last`."""
+    cone, pending = {last}, [last]
+    while pending and len(cone) < _DEEPEST_FORMULA:
+        for value in pending.pop().operands:
+            op = value.defining_op
+            alike = op is not None and op.block is last.block and value.shape == last.result().shape
+            if op and alike and op not in cone and cone.issuperset(value.users):
+                if op.name in ANCHORS:
+                    return True
+                if op.name in FUSIBLE:
+                    cone.add(op)
+                    pending.append(op)
+    return False
 
 
 def _consumers(value: Value) -> Iterator[Operation]:

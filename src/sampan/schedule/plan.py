@@ -12,13 +12,14 @@ from sampan.base.target import Target
 from sampan.ir import Block, Expr, Operation, Size, Value, sizes
 from sampan.schedule.algorithms import choose_algorithms
 from sampan.schedule.buffers import Buffer, Slot
-from sampan.schedule.chains import Chain, form_chains
+from sampan.schedule.chains import form_chains
 from sampan.schedule.estimates import Estimates
 from sampan.schedule.formula import Load
 from sampan.schedule.fusion import StageBuilder
 from sampan.schedule.memory import Berth, pack
 from sampan.schedule.placement import KERNELS, Placement
 from sampan.schedule.stages import Stage
+from sampan.schedule.tiling import Chain
 
 _CONTROL = (prims.READ_SIZE.name, prims.IF.name, prims.WHILE.name, prims.HOST.name)
 
@@ -111,9 +112,9 @@ def walk(steps: list[Step]) -> Iterator[Step]:
             yield from walk(body.steps)
 
 
-def make_plan(block: Block, target: Target) -> Plan:
+def make_plan(block: Block, target: Target, threads: int) -> Plan:
     """Schedule a block of primitives, rewriting it on the way."""
-    typical = Estimates(target, [value.shape for value in block.args])
+    typical = Estimates(target, threads, [value.shape for value in block.args])
     choose_algorithms(block, typical)
     placement = Placement(block, typical)
     body = _Planner(block, placement).plan(block)

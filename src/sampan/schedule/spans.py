@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -79,9 +80,26 @@ def union(a: Span | None, b: Span | None) -> Span | None:
     return Span(a.axis, a.scale, min(a.before, b.before), max(a.after, b.after))
 
 
-def granules(stage: Stage, all_spans: Sequence[Spans]) -> list[int]:
+def provided(wanted: Spans, writers: Sequence[Stage]) -> Spans:
+    """What the stages that write a strip compute of it: whole granules, and all of an axis that they share."""
+
+    def widened(axis: int, span: Span | None) -> Span | None:
+        steps = [step for stage in writers if (step := stage.granule(axis))]
+        is_last = axis == len(wanted) - 1 and any(type(stage) is not Stage for stage in writers)
+        if span is None or is_last or len(steps) < len(writers) or axis in writers[0].window.buffer.joined:
+            return None
+        step = 1 if axis == len(wanted) - 1 else math.lcm(*steps)
+        return span._replace(before=span.before // step * step, after=-(-span.after // step) * step)
+
+    return tuple(itertools.starmap(widened, enumerate(wanted)))
+
+
+def granules(final: Stage, spans: Mapping[Stage, Spans]) -> list[int]:
     """For each axis of a chain's last stage, what its tiles must be multiples of."""
-    result = [stage.granule(axis) or 1 for axis in range(len(stage.shape))]
-    for span in (span for spans in all_spans for span in spans if span):
-        result[span.axis] = math.lcm(result[span.axis], span.scale.denominator)
+    result = [final.granule(axis) or 1 for axis in range(len(final.shape))]
+    for stage in spans:
+        for axis, span in enumerate(spans[stage]):
+            if span is not None:
+                step = 1 if axis == len(stage.shape) - 1 else stage.granule(axis) or 1
+                result[span.axis] = math.lcm(result[span.axis], (span.scale / step).denominator)
     return result

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-import numpy as np
-
 from sampan import prims
 from sampan.base.dtypes import Array, DType
 from sampan.ir import Expr, Origin, Shape, Size, sizes
@@ -66,10 +64,6 @@ class Stage:
     def granule(self, axis: int) -> int | None:
         """Its tiles should start at multiples of this. None if the axis cannot be cut."""
         return _LINE if axis == len(self.shape) - 1 else 1
-
-    def takes_any_range(self, axis: int) -> bool:
-        """Whether it can compute a range of this axis that ignores the granule."""
-        return True
 
     def cycles(self, box: list[Any], typical: Estimates) -> Any:
         """The time for a box of these extents, whose operands are in cache. Extents may be arrays."""
@@ -148,16 +142,22 @@ class Product(Stage):
     def flops(self) -> Size:
         return 2 * sizes.product(self.inner) * self.tile.fold
 
+    @property
+    def height(self) -> int:
+        """The rows in a tile."""
+        return self.tile.rows
+
+    def row_elements(self, typical: Estimates) -> int:
+        """What each further row of a block adds to the cache. Windows overlap, so taps do not count."""
+        return typical(self.inner[-1]) * self.tile.fold
+
     def granule(self, axis: int) -> int | None:
         if axis < len(self.shape) - 1:
             return 1
         return self.width if self.groups == 1 else prims.static([self.columns])[0]
 
-    def takes_any_range(self, axis: int) -> bool:
-        return axis < len(self.shape) - 1
-
     def cycles(self, box: list[Any], typical: Estimates) -> Any:
-        rows = np.ceil(math.prod(box[:-1]) / self.tile.rows) * self.tile.rows
+        rows = math.prod(box[:-1]) + (self.height - 1) / 2  # The last tile is partly empty.
         return super().cycles([rows, box[-1]], typical)
 
     @property
@@ -165,6 +165,40 @@ class Product(Stage):
         depth = "x".join(str(size) if isinstance(size, int) else "?" for size in self.inner)
         depth += f"x{self.tile.fold}" * (self.tile.fold > 1)
         return f"depth {depth}" + f", {self.groups} groups" * (self.groups > 1)
+
+
+@dataclass(eq=False, kw_only=True)
+class SevenProducts(Product):
+    """Its inner loops are the seven products of `sampan.schedule.strassen`, and half of the depth."""
+
+    @property
+    def flops(self) -> Size:
+        return sizes.product(self.inner) // 2
+
+    @property
+    def height(self) -> int:
+        return 2 * self.tile.rows
+
+    def row_elements(self, typical: Estimates) -> int:
+        return typical(self.flops)
+
+    def granule(self, axis: int) -> int | None:
+        return 2 if axis == len(self.shape) - 2 else super().granule(axis)
+
+    @property
+    def detail(self) -> str:
+        return f"depth {2 * self.inner[1]} in seven products"
+
+
+@dataclass(eq=False, kw_only=True)
+class PairSums(Stage):
+    """Its operand is channel `ir3` of tap `(ir1, ir2)` of pixel `ir0` of a pair, in a line of `pixels`."""
+
+    kind = "pair sums"
+    pixels: Size
+
+    def granule(self, axis: int) -> int | None:
+        return 1 if axis < len(self.shape) - 1 else None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -186,9 +220,6 @@ class ToPoints(Transform):
 
     def granule(self, axis: int) -> int | None:
         return 1 if axis < 3 else None
-
-    def takes_any_range(self, axis: int) -> bool:
-        return axis < 3
 
     def _inner_cycles(self, typical: Estimates) -> float:
         return 2 / typical.target.lanes

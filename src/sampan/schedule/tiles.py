@@ -27,7 +27,9 @@ class RegisterTile(NamedTuple):
 def typical_rows(shape: Sequence[Size], typical: Estimates) -> int:
     """A dynamic count should not favour the tiles that happen to divide its typical value."""
     count = typical.count(shape)
-    return count if prims.is_static(shape) else 840 if count > 24 else max(count, 2)
+    if prims.is_static(shape):
+        return count
+    return max(count, 2) if count <= 24 or (prims.is_static(shape[1:]) and len(shape) > 1) else 840
 
 
 def _step_cycles(tile: RegisterTile, vectors: int) -> float:
@@ -37,9 +39,11 @@ def _step_cycles(tile: RegisterTile, vectors: int) -> float:
     return (max(sums / 2, loads / 2, 4) + 0.02 * (loads + vectors)) / tile.fold if vectors else 0
 
 
-def product_cycles(tile: RegisterTile, rows: int, depth: int, columns: int, target: Target) -> float:
+def product_cycles(
+    tile: RegisterTile, rows: int, depth: int, columns: int, target: Target, *, whole_panels: bool = False
+) -> float:
     vectors = math.ceil(columns * tile.fold / target.lanes)
-    panels, rest = divmod(vectors, tile.vectors)
+    panels, rest = (math.ceil(vectors / tile.vectors), 0) if whole_panels else divmod(vectors, tile.vectors)
     summing = depth * (panels * _step_cycles(tile, tile.vectors) + _step_cycles(tile, rest))
     unfolding = 1.5 * tile.rows * vectors * (tile.fold > 1)
     return math.ceil(rows / tile.rows) * (summing + unfolding)
@@ -52,7 +56,13 @@ def _shapes(target: Target) -> Iterator[tuple[int, int, int]]:
 
 
 def register_tile(
-    rows: int, depth: int, columns: int, target: Target, folds: Sequence[int] = (1,)
+    rows: int,
+    depth: int,
+    columns: int,
+    target: Target,
+    folds: Sequence[int] = (1,),
+    *,
+    whole_panels: bool = False,
 ) -> RegisterTile:
     """The tile that gets through a product of this size soonest."""
     tiles = [
@@ -64,4 +74,6 @@ def register_tile(
         if vectors % fold == 0 or vectors * target.lanes >= columns * fold
         if fold == 1 or not target.multiplies_by_lane
     ]
-    return min(tiles, key=lambda tile: product_cycles(tile, rows, depth, columns, target))
+    return min(
+        tiles, key=lambda tile: product_cycles(tile, rows, depth, columns, target, whole_panels=whole_panels)
+    )

@@ -15,11 +15,12 @@ import numpy as np
 
 from sampan import prims
 from sampan.base.dtypes import Array
-from sampan.ir import TensorType, Value, sizes
+from sampan.ir import TensorType, Value
 
 #: Pairs of opposite points share most of their arithmetic. Beyond eight points float32 loses too much:
 #: with these, errors are about 1e-5 of the largest output.
 _PAIRS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
+MOST_POINTS = len(_PAIRS) + 2
 
 
 class Scheme(NamedTuple):
@@ -34,15 +35,15 @@ class Scheme(NamedTuple):
         return self.outputs + self.taps - 1
 
 
-def schemes(window: int) -> Iterator[Scheme]:
+def schemes(window: int, most_points: int) -> Iterator[Scheme]:
     if window == 1:
         yield Scheme(1, 1, 1)
         return
-    for points in range(3, len(_PAIRS) + 3):
+    for points in range(3, most_points + 1):
         for outputs in range(2, points):
             taps = points - outputs + 1
             if taps == window or outputs <= taps < window:
-                yield Scheme(outputs, taps, sizes.ceildiv(window - taps, outputs) + 1)  # type: ignore[arg-type]
+                yield Scheme(outputs, taps, -((taps - window) // outputs) + 1)
 
 
 @cache
@@ -68,7 +69,7 @@ def _points_type(x: TensorType, schemes: tuple[Scheme, Scheme]) -> TensorType:
 
 def _to_points(x: Array, schemes: tuple[Scheme, Scheme]) -> Array:
     rows, columns = schemes
-    tiles = np.lib.stride_tricks.sliding_window_view(x, (rows.points, columns.points), (1, 2))  # type: ignore[call-overload]
+    tiles = np.lib.stride_tricks.sliding_window_view(x, (rows.points, columns.points), (1, 2))
     tiles = tiles[:, :: rows.outputs, :: columns.outputs]
     points: Array = np.einsum("ai,bj,nyxcij->nyxabc", matrices(rows)[0], matrices(columns)[0], tiles)
     return points.reshape(*points.shape[:3], -1)
@@ -104,7 +105,7 @@ def _transformed_filter(weights: Array, schemes: tuple[Scheme, Scheme]) -> Array
     return result.reshape(*chunks, depth, -1)
 
 
-def convolve(x: Value, weights: Array, schemes: tuple[Scheme, Scheme]) -> Value:
+def convolve(x: Value, weights: Array, groups: int, schemes: tuple[Scheme, Scheme]) -> Value:
     """`prims.conv(x, weights)` with unit strides."""
     image = [size - window + 1 for size, window in zip(x.shape[1:3], weights.shape)]
     # Enough for a last tile that holds one output, and for the taps that round the filter up to chunks.
@@ -119,6 +120,10 @@ def convolve(x: Value, weights: Array, schemes: tuple[Scheme, Scheme]) -> Value:
     points = TO_POINTS.build(prims.pad(x, widths, fill), schemes=schemes)
     filters = prims.constant(_transformed_filter(weights, schemes))
     products = prims.CONV.build(
-        points, filters, strides=(1, 1), dilations=(1, 1), groups=schemes[0].points * schemes[1].points
+        points,
+        filters,
+        strides=(1, 1),
+        dilations=(1, 1),
+        groups=groups * schemes[0].points * schemes[1].points,
     )
     return FROM_POINTS.build(products, schemes=schemes, shape=(points.shape[0], *image, weights.shape[3]))
