@@ -1,5 +1,6 @@
 """What a process costs besides its steady speed: the wait for a first result, and peak memory."""
 
+import compileall
 import math
 import tempfile
 import time
@@ -11,9 +12,11 @@ from benchmarks.engines import Setup
 from benchmarks.materials import Materials
 from benchmarks.tuning import candidates
 from benchmarks.worker import Worker
+from benchmarks.workspace import ROOT
 
 
 def startup(models_dir: Path, threads: int, rounds: int) -> Iterator[dict]:
+    compileall.compile_dir(ROOT / "src", quiet=1)  # As installing does, and did for the peers.
     detector = Materials(usual("PP-OCRv5_mobile_det"), models_dir)
     ours = detector.setup("sampan")
     # A peer counts with whichever settings start it soonest. The conversion to ONNX is not charged.

@@ -80,9 +80,8 @@ def generate_code(
 
 def assemble(generated: Generated) -> Artifact:
     module = generated.module
-    return Artifact(
-        generated.interface, module.object_code(), worker_code(module.target), _joined(generated.weights)
-    )
+    weights = _joined(generated.weights)  # Meanwhile LLVM finishes.
+    return Artifact(generated.interface, module.object_code(), worker_code(module.target), weights)
 
 
 def _joined(weights: list[tuple[int, Array]]) -> Array:

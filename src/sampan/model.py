@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 
 from sampan.base.abi import KernelInfo, Port
 from sampan.base.dtypes import Array
-from sampan.base.errors import SampanError
+from sampan.base.errors import SampanError, suggestion
 from sampan.base.place import Place
 from sampan.base.target import current_target
 from sampan.formats.locate import PathLike
@@ -108,7 +107,7 @@ class Model:
         """Whether a variable is visible, or else which kernel absorbed it, or that it was folded or dead."""
         variables = self._interface.variables
         if name not in variables:
-            raise SampanError(f"the model has no variable {name!r}{_suggestion(name, list(variables))}")
+            raise SampanError(f"the model has no variable {name!r}{suggestion(name, variables)}")
         return variables[name] or "visible: it has a buffer"
 
     def run(self, feed: Mapping[str, Any]) -> list[Any]:
@@ -202,7 +201,3 @@ def _as_array(port: Port, given: Any) -> Array:
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise SampanError(f"the input {port.name!r} must be an array of {port.dtype}: {error}") from None
     return array
-
-
-def _suggestion(name: str, names: list[str]) -> str:
-    return "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(str(name), names, 1))

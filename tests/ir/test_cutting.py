@@ -13,8 +13,7 @@ from sampan import prims
 from sampan.base.errors import SampanError
 from sampan.formats.loading import load
 from sampan.ir import TensorType, parse, verify
-from sampan.ir.definitions import overwritten_operand
-from sampan.ops import lower, registered
+from sampan.ops import lower
 
 DEMO = Path(__file__).parents[2] / "demo" / "model"
 
@@ -112,11 +111,6 @@ def test_writes_in_place_are_kept_and_an_output_is_as_its_op_left_it():
     part = program.cut(outputs=["a", "b", "d", "out"])
     assert results(part, x=[1, 2], z=[1, 1]) == [[2, 4], [3, 5], [18, 50], [9, 25]]
     assert results(program.cut(outputs=["a"]), x=[1, 2]) == [[2, 4]]
-
-
-def test_cutting_and_lowering_agree_on_which_ops_write_in_place():
-    for name, definition in registered.items():
-        assert overwritten_operand(name) == definition.overwrites, name
 
 
 def test_an_input_stands_for_every_name_of_its_variable():

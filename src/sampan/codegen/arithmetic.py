@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from sampan.base.dtypes import DType, f32, f64, i32, i64
 from sampan.codegen import vector_math
-from sampan.codegen.builder import ADDRESS, Function, Val
-from sampan.ir import Size, sizes
+from sampan.codegen.builder import ADDRESS, Function, Val, saturated
+from sampan.ir import Expr, Size, sizes
 
 _OPCODES = {
     "add": "add", "subtract": "sub", "multiply": "mul", "divide": "div",
@@ -141,9 +141,11 @@ _COMPOSED: dict[str, Callable[..., Val]] = {
 
 def compute_size(f: Function, size: Size, symbol: Callable[[str], Val], *, saturate: bool = False) -> Val:
     """A size, given its symbols' values. One that overflows can `saturate`, so that no memory is found."""
+    if not isinstance(size, Expr):
+        return f.value(saturated(size))
     result = f.value(0)
     for monomial, factor in sizes.terms_of(size).items():
-        term = f.value(max(-(2**63), min(factor, 2**63 - 1)))
+        term = f.value(saturated(factor))
         for atom in monomial:
             value = _compute_atom(f, atom, symbol, saturate)
             term = saturated_product(term, value) if saturate else term * value

@@ -27,6 +27,7 @@ Int: TypeAlias = "Val | int"
 ADDRESS: DType = np.dtype("uintp")
 
 
+@functools.cache
 def spell(dtype: DType, lanes: int = 1) -> str:
     """A type as LLVM writes it."""
     if dtype.kind == "f":
@@ -163,16 +164,18 @@ class Function:
         self.args = [Val(self, f"%a{n}", dtype, 1, 0) for n, dtype in enumerate(parameters)]
         #: Module-level lines that the function needs.
         self.declarations: set[str] = set()
+        self.callees: set[str] = set()
         self._allocations: list[str] = []
         self._scopes = [_Scope(guard=True)]
         self._serial = itertools.count()
 
-    def definition(self, name: str, *, exported: bool = False, optimise: bool = True) -> str:
-        returns = "void" if self.returns is None else spell(self.returns)
-        head = f"define {'' if exported else 'internal '}{returns} @{name}({', '.join(map(str, self.args))})"
+    def signature(self, name: str) -> str:
+        return f"{'void' if self.returns is None else spell(self.returns)} @{name}({', '.join(map(str, self.args))})"
+
+    @property
+    def body(self) -> str:
         end = "ret void" if self.returns is None else "unreachable"
-        lines = [f"{head} #{int(not optimise)} {{", *self._allocations, *self._scopes[0].lines, end, "}"]
-        return "\n".join(lines)
+        return "\n".join(["{", *self._allocations, *self._scopes[0].lines, end, "}"])
 
     # Instructions
 
@@ -187,7 +190,9 @@ class Function:
 
     def pure(self, text: str, dtype: DType, lanes: int, *operands: Val, guarded: bool = False) -> Val:
         """An instruction that depends on its operands alone."""
-        level = max([operand.level for operand in operands], default=0)
+        level = 0
+        for operand in operands:
+            level = operand.level if operand.level > level else level
         if guarded:
             level = max(level, *(n for n, scope in enumerate(self._scopes) if scope.guard))
         scope = self._scopes[level]
@@ -201,8 +206,7 @@ class Function:
         if isinstance(number, Val):
             return number
         if dtype.kind == "f":
-            with np.errstate(over="ignore"):
-                text = "0x" + struct.pack(">d", dtype.type(number)).hex()
+            text = _spell_float(repr(float(number)), dtype)
         else:
             text = str(bool(number)).lower() if dtype.kind == "b" else str(int(number))
         constant = Val(self, text if lanes == 1 else f"splat ({spell(dtype)} {text})", dtype, lanes, 0)
@@ -211,9 +215,11 @@ class Function:
 
     def alike(self, *numbers: Number) -> list[Val]:
         """The numbers as values of one type and width."""
-        values = [number for number in numbers if isinstance(number, Val)]
-        dtype, lanes = values[0].dtype if values else i64, max([v.lanes for v in values], default=1)
-        return [self.splat(self.value(number, dtype, lanes), lanes) for number in numbers]
+        dtype, lanes = i64, 1
+        for number in reversed(numbers):
+            if isinstance(number, Val):
+                dtype, lanes = number.dtype, number.lanes if number.lanes > lanes else lanes
+        return [self.splat(x, lanes) if isinstance(x, Val) else self.value(x, dtype, lanes) for x in numbers]
 
     def binary(self, name: str, left: Number, right: Number) -> Val:
         a, b = self.alike(left, right)
@@ -223,7 +229,7 @@ class Function:
             return self.value(bool(a.known) != bool(b.known), dtype, a.lanes)
         if a.dtype == i64:
             if a.known is not None and b.known is not None and name in _FOLDED:
-                return self.value(_saturated(_FOLDED[name](int(a.known), int(b.known))), dtype, a.lanes)
+                return self.value(saturated(_FOLDED[name](int(a.known), int(b.known))), dtype, a.lanes)
             if name in ("add", "mul") and a.known is not None:
                 a, b = b, a
             if b.known is not None and b.known == _NEUTRAL.get(name):
@@ -282,9 +288,11 @@ class Function:
         return self.emit(f"call {spell(dtype)} {self._invocation(callee, operands)}", dtype)
 
     def _invocation(self, callee: str | Val, operands: Sequence[Val]) -> str:
-        return f"{callee.text if isinstance(callee, Val) else '@' + callee}({', '.join(map(str, operands))})"
+        address = callee if isinstance(callee, Val) else self.function_address(callee)
+        return f"{address.text}({', '.join(map(str, operands))})"
 
     def function_address(self, name: str) -> Val:
+        self.callees.add(name)
         return Val(self, f"@{name}", ADDRESS, 1, 0)
 
     def prefetch(self, pointer: Pointer, *, near: bool = False) -> None:
@@ -410,9 +418,16 @@ class Function:
         self.write(f"ret {self.value(result, self.returns)}\n{self.label()}:")
 
 
+@functools.lru_cache
+def _spell_float(number: str, dtype: DType) -> str:
+    """The number comes as text, since 0.0 and -0.0 are equal as keys."""
+    with np.errstate(over="ignore"):
+        return "0x" + struct.pack(">d", dtype.type(float(number))).hex()
+
+
 def _mask(lanes: Sequence[int]) -> str:
     return f"{spell(i32, len(lanes))} <{', '.join(f'i32 {lane}' for lane in lanes)}>"
 
 
-def _saturated(number: int) -> int:
+def saturated(number: int) -> int:
     return max(-(2**63), min(number, 2**63 - 1))

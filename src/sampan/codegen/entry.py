@@ -16,7 +16,7 @@ from sampan.codegen.arithmetic import saturated_product
 from sampan.codegen.builder import ADDRESS, Function, Int, Val
 from sampan.codegen.frame import Frame, Layout
 from sampan.codegen.module import Module
-from sampan.codegen.tasks import Task, bytes_of, offsets_of
+from sampan.codegen.tasks import Task, add_lap, bytes_of, offsets_of
 from sampan.codegen.threads import add_launch, flushing_denormals
 from sampan.ir import Expr, Origin, Size, sizes
 from sampan.prims.assembly import OUT_OF_RANGE
@@ -48,7 +48,7 @@ class _Entry:
         self.layout = Layout(self.interface)
         self.f = Function(self.module.target, [ADDRESS], i64)
         self.frame = Frame(self.f, self.layout)
-        self.launch = add_launch(self.module)
+        self.launch, self.lap = add_launch(self.module), add_lap(self.module)
         self.resume_points: list[str] = []
         self.chains = 0
 
@@ -184,7 +184,7 @@ class _Entry:
     def _run(self, step: Run) -> None:
         f, frame, chain = self.f, self.frame, step.chain
         timers = [self._describe(stage.kind, stage.description, stage.origins) for stage in chain.stages]
-        task = Task(self.module, self.layout, step, self.plan.typical).build(timers)
+        task = Task(self.module, self.layout, step, self.plan.typical).build(self.lap, timers)
         self.chains += 1
         retry = self._resume_point()
         if step.strips:

@@ -35,9 +35,9 @@ class ProductKernel:
 
         # Small weights stay in L1, and rows stream past them a tile at a time. Otherwise a panel should
         # serve many tiles before the next is fetched, so a block has as many rows as L2 allows.
-        self.keeps_panel = 2 * typical(stage.flops) * typical(stage.shape[-1]) > KEEP
+        self.keeps_panel = 2 * typical(stage.flops) * typical(stage.shape[-1]) > k.target.l1 / 2
         most = (
-            min(512, max(48, k.target.l2 // BLOCK // (4 * stage.row_elements(typical))))
+            min(512, max(48, k.target.l2 // 2 // (4 * stage.row_elements(typical))))
             if self.keeps_panel
             else 256
         )
@@ -133,10 +133,3 @@ class ProductKernel:
                 self.table.row(top + row * step, 0).element(indices, at, kept).store(
                     self.stage.store, self.stage.result
                 )
-
-
-import os
-
-PFO = int(os.environ.get("PFO", 1))
-KEEP = int(os.environ.get("KEEP", 16)) << 10
-BLOCK = int(os.environ.get("BLOCK", 2))

@@ -65,6 +65,17 @@ def bytes_of(buffer: Buffer, frame: Frame) -> Val:
     return reduce(saturated_product, varying, frame.size(fixed))
 
 
+def add_lap(module: Module) -> str:
+    """`lap(frame, started, timer)`, while profiling, adds the time since `started` to a timer, and restarts."""
+    f = Function(module.target, [ADDRESS] * 3)
+    frame, started, timer = (Pointer(argument, i64) for argument in f.args)
+    with f.when((frame + Cell.PROFILING).load() > 0):
+        now = clock(f)
+        f.write(f"atomicrmw add {timer.address}, {now - started.load()} monotonic")
+        started.store(now)
+    return module.add(f, "lap")
+
+
 class Task:
     """`task(frame, tile, thread)`."""
 
@@ -88,17 +99,12 @@ class Task:
             tile[axis] = (piece * units // pieces * granule, (piece + 1) * units // pieces * granule)
         return tile
 
-    def build(self, timers: list[int]) -> str:
-        f, profiling = self.f, self.frame[Cell.PROFILING].load() > 0
-        started = f.variable(0)
-        with f.when(profiling):
-            started.value = clock(f)
+    def build(self, lap: str, timers: list[int]) -> str:
+        f, started = self.f, self.f.stack(i64, 2)
+        f.call(lap, f.args[0], started.address, (started + 1).address)
         for stage, timer in zip(self.chain.stages, timers):
             self._stage(stage)
-            with f.when(profiling):
-                now = clock(f)
-                f.write(f"atomicrmw add {self.frame[timer].address}, {now - started.value} monotonic")
-                started.value = now
+            f.call(lap, f.args[0], started.address, self.frame[timer].address)
         return self.module.add(f, "task", optimise=False)
 
     def _padded_box(self, stage: Stage) -> list[tuple[Val, Val]]:

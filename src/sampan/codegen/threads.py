@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from sampan.base.abi import MAILBOX_CELLS, Cell, PoolCell
 from sampan.base.dtypes import bool_, i32, i64
@@ -150,7 +151,8 @@ def _cut_evenly(f: Function, frame: Pointer, axes: Val, threads: Val) -> Val:
     return tiles.value
 
 
-def worker_code(target: Target) -> bytes:
+@cache
+def worker_code(target: Target) -> list[bytes]:
     """Object code for `serve(pool, thread)`, which returns when there has been no call for a while."""
     module = Module(target)
     work = _add_work(module)

@@ -110,9 +110,9 @@ def _sizes(type: TensorType) -> list[int]:
 
 
 def _element(dtype: DType) -> dict[str, Any]:
-    if dtype not in elements.PIR_NAMES:
+    if dtype.name not in elements.PIR_NAMES:
         raise SampanError(f"Paddle has no element type {dtype}")
-    return {"#": f"0.t_{elements.PIR_NAMES[dtype]}"}
+    return {"#": f"0.t_{elements.PIR_NAMES[dtype.name]}"}
 
 
 def _type(type: Type) -> dict[str, Any]:

@@ -35,7 +35,9 @@ def read_weights(source: Path | bytes, declared: Mapping[str, TensorType]) -> di
 def records_of(parameters: Mapping[str, Array]) -> Iterator[bytes]:
     """The content of a weight file, piece by piece."""
     for _, array in sorted(parameters.items()):
-        descriptor = TensorDesc(data_type=elements.CODES[array.dtype], dims=array.shape).SerializeToString()
+        descriptor = TensorDesc(
+            data_type=elements.CODES[array.dtype.name], dims=array.shape
+        ).SerializeToString()
         yield struct.pack("<IQIi", 0, 0, 0, len(descriptor)) + descriptor
         yield array.tobytes()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.base.dtypes import Array, DType
+from sampan.base.dtypes import Array, DType, dtype_named
 from sampan.ir import sizes
 from sampan.ir.sizes import Expr, Size
 from sampan.ir.tokens import Tokens
@@ -24,11 +24,7 @@ _is_element_name = re.compile(r"bool|(b?float|u?int|complex)[0-9]\w*").fullmatch
 @cache
 def _element_type(name: str) -> DType | None:
     """The element type with this NumPy name."""
-    if not _is_element_name(name):
-        return None
-    import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16 and the 8-bit floats, and is slow to import.
-
-    return np.dtype(name) if name in np.sctypeDict else None
+    return dtype_named(name) if _is_element_name(name) else None
 
 
 class LiteralReader:

@@ -65,18 +65,10 @@ class Expr:
         return hash(self.text)
 
     def __add__(self, other: Size) -> Size:
-        return total((self, other)) if isinstance(other, _SIZES) else NotImplemented
+        return _sum(self, other) if isinstance(other, _SIZES) else NotImplemented
 
     def __mul__(self, other: Size) -> Size:
-        if not isinstance(other, _SIZES):
-            return NotImplemented
-        if other == 1:
-            return self
-        terms: dict[Monomial, int] = {}
-        for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
-            monomial = tuple(sorted(left + right, key=lambda atom: atom.text))
-            terms[monomial] = terms.get(monomial, 0) + a * b
-        return from_terms(terms)
+        return _product(self, other) if isinstance(other, _SIZES) else NotImplemented
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -111,6 +103,20 @@ _serial = itertools.count()
 _chosen: set[str] = set()
 
 
+@lru_cache(maxsize=1 << 14)
+def _sum(a: Expr, b: Size) -> Size:
+    return total((a, b))
+
+
+@lru_cache(maxsize=1 << 14)
+def _product(a: Expr, b: Size) -> Size:
+    terms: dict[Monomial, int] = {}
+    for (left, x), (right, y) in itertools.product(a.terms.items(), terms_of(b).items()):
+        monomial = tuple(sorted(left + right, key=lambda atom: atom.text))
+        terms[monomial] = terms.get(monomial, 0) + x * y
+    return from_terms(terms)
+
+
 def _spell(coefficient: int, factors: str) -> str:
     if not factors:
         return str(coefficient)
@@ -132,6 +138,7 @@ def symbol(name: str) -> Expr:
     return _symbol(name)
 
 
+@lru_cache
 def _symbol(name: str) -> Expr:
     return Expr({(Atom("symbol", name, (), _LEAST[name[0]], math.inf),): 1})
 
@@ -336,6 +343,7 @@ def split(size: Size, names: Iterable[str]) -> tuple[Size, Size]:
     return part, size - part
 
 
+@lru_cache(maxsize=1 << 14)
 def coefficient(size: Size, variable: Expr) -> Size | None:
     """How much the size grows when the symbol `variable` grows by one; None if that varies with it."""
     part, _ = split(size, variable.symbols)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 
 from sampan import prims
 from sampan.base.dtypes import DType, f32
-from sampan.base.errors import SampanError
+from sampan.base.errors import SampanError, suggestion
 from sampan.ir import Block, Builder, Operation, Origin, Program, Shape, TensorType, Value, sizes
 from sampan.ir.definitions import definitions
 from sampan.ops import control_flow, structure
@@ -78,10 +77,9 @@ def _find_targets(program: Program, names: Sequence[str] | None) -> Sequence[tup
             continue
         if any(x.name == name for op in program.block.walk() for x in op.results):
             raise SampanError(f"cannot fetch {name!r}: it exists only inside a loop or a branch")
-        hint = "".join(
-            f"; did you mean {close!r}?" for close in difflib.get_close_matches(str(name), known, 1)
+        raise SampanError(
+            f"cannot fetch {name!r}: the model has no value of that name{suggestion(name, known)}"
         )
-        raise SampanError(f"cannot fetch {name!r}: the model has no value of that name{hint}")
     return [(name, known[name]) for name in names]
 
 

@@ -9,21 +9,12 @@ from typing import Any, TypeVar, overload
 
 from sampan.base.errors import SampanError
 from sampan.ir import OpDefinition, Operation
+from sampan.ir.definitions import overwritten_operand
 from sampan.ops.parameters import Attribute, Extent, Input, Int, Ints, Number, Sizes, Variable
 
 __all__ = ["Extent", "Int", "Ints", "Number", "Op", "Sizes", "op", "registered"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-#: An in-place op writes its first result over its first operand, except for these. Paddle's `assign_array_`
-#: copies, and in inference, batch normalisation "updates" its running statistics to what they already are.
-_OVERWRITTEN = {
-    "pd_op.array_pop": 0,
-    "pd_op.assign_array_": None,
-    "pd_op.assign_out_": 1,
-    "pd_op.batch_norm_": None,
-    "pd_op.sync_batch_norm_": None,
-}
 
 
 class Op(OpDefinition):
@@ -40,7 +31,7 @@ class Op(OpDefinition):
         #: Whether the op matters even when nothing reads its results.
         self.has_effect = has_effect
         #: The position of the operand that takes the value of the first result.
-        self.overwrites = _OVERWRITTEN.get(name, 0 if name.endswith("_") else None)
+        self.overwrites = overwritten_operand(name)
         super().__init__(name, pure=not has_effect and self.overwrites is None)
 
     def verify(self, op: Operation) -> None:

@@ -50,7 +50,13 @@ def digest_of(path: Path) -> bytes:
 
 @cache
 def _own_digest() -> bytes:
-    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    tree = os.walk(Path(__file__).parent.parent)
+    sources = [
+        Path(folder, name)
+        for folder, _, names in sorted(tree)
+        for name in sorted(names)
+        if name[-3:] == ".py"
+    ]
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + llvmlite.__version__.encode()).digest()
 
 

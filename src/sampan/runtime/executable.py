@@ -28,8 +28,8 @@ class Artifact:
     """A compiled model, as the cache stores it."""
 
     interface: Interface
-    code: bytes
-    worker_code: bytes
+    code: list[bytes]
+    worker_code: list[bytes]
     weights: Array
 
 

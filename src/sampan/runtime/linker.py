@@ -20,9 +20,11 @@ def _jit() -> llvm.LLJIT:
     return llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32")
 
 
-def link(object_code: bytes, name: str, result: Any, *parameters: Any) -> Any:
+def link(object_code: list[bytes], name: str, result: Any, *parameters: Any) -> Any:
     """The function that the code exports as `name`. Calls release the GIL. The code is freed with it."""
-    builder = llvm.JITLibraryBuilder().add_object_img(object_code).add_current_process().export_symbol(name)
+    builder = llvm.JITLibraryBuilder().add_current_process().export_symbol(name)
+    for part in object_code:
+        builder.add_object_img(part)
     library = builder.link(_jit(), f"sampan{next(_serial)}")
     function: Any = ctypes.CFUNCTYPE(result, *parameters)(library[name])
     function.library = library

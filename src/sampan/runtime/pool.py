@@ -42,7 +42,7 @@ class Pool:
         self._owner = threading.Lock()
         self._alarms: list[threading.Event] = []
 
-    def borrow(self, threads: int, worker_code: bytes) -> bool:
+    def borrow(self, threads: int, worker_code: list[bytes]) -> bool:
         """Wake `threads - 1` workers for the calling thread, unless another has them."""
         if not self._owner.acquire(blocking=False):
             return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -99,6 +100,8 @@ def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> 
     weights = prims.constant_of(op.operand(1))
     if weights is None or op.attrs["strides"] != (1, 1) or op.attrs["dilations"] != (1, 1):
         return None
+    if op.operand(0).defined_by(winograd.TO_POINTS):
+        return None  # A second transform would multiply the errors, and the size of the weights.
     (*window, depth, outputs), lanes, groups = weights.shape, typical.target.lanes, op.attrs["groups"]
     outputs //= groups
     if window == [1, 1] or min(depth, outputs) < 8 or not np.isfinite(weights).all():
@@ -118,9 +121,7 @@ def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> 
         transforms = groups * tiles * points * (4 * in_vectors + 4.5 * out_vectors)
         return product(tiles, points * down.chunks * across.chunks) + transforms
 
-    # The chunks of a long filter may be transformed once more, but errors multiply, so with few points.
-    most = NEST if op.operand(0).defined_by(winograd.TO_POINTS) else winograd.MOST_POINTS
-    choices = [(a, b) for a in winograd.schemes(window[0], most) for b in winograd.schemes(window[1], most)]
+    choices = itertools.product(winograd.schemes(window[0]), winograd.schemes(window[1]))
     best = min(choices, key=lambda pair: cycles(*pair), default=None)
     if best is None or cycles(*best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
         return None
@@ -140,9 +141,9 @@ def _fast_product(op: Operation, typical: Estimates, weight_rate: float) -> Valu
     pairs = math.ceil(rows / 2 * (1 + (line % 2 if isinstance(shape[-2], int) else 0.5) / line))
     halves = pairs, depth // 2, math.ceil(columns / 2), target
     tile = register_tile(*halves, whole_panels=True)
-    summing = pairs * (SA * depth + SC * columns) / target.lanes
+    summing = pairs * 9 * (depth + columns) / target.lanes
     # The weights grow by three quarters, and may have only one sample's rows to serve.
-    fetching = SW * 3 * array.size / weight_rate * rows / typical.count(shape[1:-1])
+    fetching = array.size / weight_rate * rows / typical.count(shape[1:-1])
     seven = 7 * product_cycles(tile, *halves, whole_panels=True) + summing + fetching
     if seven > 0.98 * product_cycles(
         register_tile(rows, depth, columns, target), rows, depth, columns, target
@@ -154,12 +155,3 @@ def _fast_product(op: Operation, typical: Estimates, weight_rate: float) -> Valu
     window = (1, 1, depth) if is_matmul else array.shape[:3]
     patches = prims.reshape(x if is_matmul else _patches(op), (*shape[:-1], *window))
     return strassen.multiply(patches, array.reshape(*window, columns), tile)
-
-
-import os
-
-NEST = 4
-
-SA = float(os.environ.get("SA", 9))
-SC = float(os.environ.get("SC", 9))
-SW = float(os.environ.get("SW", 0.3))

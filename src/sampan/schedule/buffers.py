@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sampan.base.abi import ALIGNMENT
 from sampan.base.dtypes import Array, DType
@@ -49,8 +50,7 @@ class Buffer:
 
     @property
     def strides(self) -> Shape:
-        extents = self.extents
-        return tuple(sizes.product(extents[axis + 1 :]) for axis in range(len(extents)))
+        return _strides(self.extents)
 
     @property
     def nbytes(self) -> Size:
@@ -74,6 +74,11 @@ class Window:
 
     def index(self, index: Shape) -> Shape:
         return tuple(start + position for start, position in zip(self.start, index, strict=True))
+
+
+@lru_cache(maxsize=1024)
+def _strides(extents: Shape) -> Shape:
+    return tuple(sizes.product(extents[axis + 1 :]) for axis in range(len(extents)))
 
 
 def aligned(nbytes: int) -> int:

@@ -17,6 +17,7 @@ from sampan.schedule.estimates import Estimates
 from sampan.schedule.formula import Load
 from sampan.schedule.fusion import StageBuilder
 from sampan.schedule.memory import Berth, pack
+from sampan.schedule.order import in_running_order
 from sampan.schedule.placement import KERNELS, Placement
 from sampan.schedule.stages import Stage
 from sampan.schedule.tiling import Chain
@@ -158,7 +159,9 @@ class _Planner:
                 uses += [touched[op] for op in ops]
                 continue
             elsewhere = set().union(*(touched[op] for op in touched.keys() - ops))
-            for chain in form_chains([self.stages[op] for op in ops], elsewhere, self.typical):
+            for chain in form_chains(
+                in_running_order([self.stages[op] for op in ops], self.typical), elsewhere, self.typical
+            ):
                 by_stage = [{load.buffer for load in (stage.store, *stage.loads)} for stage in chain.stages]
                 steps.append(Run(chain, pack(_lifetimes(by_stage, set(chain.strips)), self.typical)))
                 uses.append(set().union(*by_stage))

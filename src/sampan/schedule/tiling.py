@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,7 +13,7 @@ from sampan.base.abi import GRID_AXES
 from sampan.base.dtypes import Array
 from sampan.ir import Shape, Size, sizes
 from sampan.schedule.buffers import Buffer
-from sampan.schedule.estimates import L2_RATE, L3_BYTES, L3_RATE, Estimates
+from sampan.schedule.estimates import L2_RATE, L3_BYTES, L3_RATE, MEMORY_RATE, Estimates
 from sampan.schedule.spans import Spans, granules
 from sampan.schedule.stages import Product, Stage
 
@@ -151,14 +152,27 @@ class Tiling:
         strips = self._strip_bytes(tile)
         live = np.max(np.broadcast_arrays(0, *strips, *map(np.add, strips, strips[1:])), 0)
         spilled, evicted = (np.clip(nbytes / room - 1, 0, 1) for nbytes in (live, live + weights))
-        cycles = (
-            cycles
-            + 2 * sum(strips) * (0.25 / L2_RATE + _SPILL * spilled / L3_RATE)
-            + np.maximum(live - L3_BYTES / 3, 0)
-        )
+        cycles = cycles + 2 * sum(strips) * (0.25 / L2_RATE + _SPILL * spilled / L3_RATE)
+        cycles = cycles + 2 * np.maximum(live - L3_BYTES / 2, 0) / MEMORY_RATE
         tiles = math.prod(counts.values())
         refetching = evicted * _REFETCH * weights / L3_RATE * (2 if weights > L3_BYTES else 1)
-        return tiles * cycles + typical.transfer(weights) + (tiles - 1) * refetching
+        return tiles * cycles + typical.transfer(weights) + (tiles - 1) * refetching + self._footprint(caps)
+
+    def _footprint(self, caps: Tile) -> Any:
+        """A charge for large buffers, so that a page twenty times the typical one still fits in memory."""
+
+        def area_bytes(stage: Stage, capped: Container[int]) -> int:
+            """Its typical size, if that grows with both the height and the width."""
+            spans = zip(stage.shape[1:], self.chain.spans[stage][1:])
+            free = [
+                size for size, span in spans if not (isinstance(size, int) or (span and span.axis in capped))
+            ]
+            return (len(free) > 1) * self.typical.count(stage.shape) * stage.window.buffer.dtype.itemsize
+
+        if any(area_bytes(stage, caps) for stage in self.chain.stages[:-1]):
+            return math.inf
+        held = [area_bytes(self.final, ()), self.typical.threads * sum(self._strip_bytes(caps))]
+        return sum(nbytes / 4 * np.minimum(nbytes / L3_BYTES, 4) for nbytes in held)
 
     def _traffic(self, buffer: Buffer, shape: Shape, spans: Spans, tile: Tile) -> Any:
         """The time for a tile to read or write its part of a full-size tensor."""

@@ -20,7 +20,6 @@ from sampan.ir import TensorType, Value
 #: Pairs of opposite points share most of their arithmetic. Beyond eight points float32 loses too much:
 #: with these, errors are about 1e-5 of the largest output.
 _PAIRS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
-MOST_POINTS = len(_PAIRS) + 2
 
 
 class Scheme(NamedTuple):
@@ -35,11 +34,11 @@ class Scheme(NamedTuple):
         return self.outputs + self.taps - 1
 
 
-def schemes(window: int, most_points: int) -> Iterator[Scheme]:
+def schemes(window: int) -> Iterator[Scheme]:
     if window == 1:
         yield Scheme(1, 1, 1)
         return
-    for points in range(3, most_points + 1):
+    for points in range(3, len(_PAIRS) + 3):
         for outputs in range(2, points):
             taps = points - outputs + 1
             if taps == window or outputs <= taps < window:
