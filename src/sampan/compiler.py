@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +35,9 @@ def compile_program(
         computed = {name for op in lowered.block.walk() for origin in op.origins for name in origin.results}
         computed |= _aliases(lowered.block)
         bar.update(10)
-        generated, visible = generate_code(lowered.block, target, threads, bar)
+        generated, visible = generate_code(lowered.block, target, threads, bar.update)
         artifact = assemble(generated)
-        bar.update(50)
+        bar.update(40)
     interface = artifact.interface
     interface.feeds, interface.fetches = (
         _named(interface.feeds, lowered.feeds),
@@ -57,17 +57,15 @@ def uses_only_own_ops(program: Program) -> bool:
 
 
 def generate_code(
-    block: Block, target: Target, threads: int, bar: tqdm | None = None
-) -> tuple[Generated, set[str]]:  # type: ignore[type-arg]
+    block: Block, target: Target, threads: int, advance: Callable[[int], object] = lambda percent: None
+) -> tuple[Generated, set[str]]:
     """Optimise a block of primitives in place. Gives its code, and the names that keep a buffer."""
     dump = os.environ.get("SAMPAN_DUMP") or None
     PassManager[Block](PASSES, dump=dump).run(block)
     plan = make_plan(block, target, threads)
-    if bar is not None:
-        bar.update(20)
+    advance(25)
     generated = generate(plan)
-    if bar is not None:
-        bar.update(20)
+    advance(25)
     if dump:
         for name, text in [
             ("scheduled.ir", block),

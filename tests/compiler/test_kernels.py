@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.kernels import ALL_TARGETS, check, kinds, normal
+from support.kernels import ALL_TARGETS, build, check, kinds, normal
 
 from sampan import prims
 
@@ -215,3 +215,41 @@ def test_suppression(rng, target):
         return prims.nms(boxes, scores, count, min_score=-0.5, max_overlap=0.6, eta=eta, offset=offset)
 
     check(suppress, [boxes, normal(rng, 2, 3, 120)], dynamic={(0, 1), (1, 2)}, target=target)
+
+
+def test_seven_products(rng, target):
+    depth, columns, window = pick(rng, [512, 522]), pick(rng, [512, 500, 777]), pick(rng, [1, 1, 2])
+    # Channels of very different sizes must not drown each other.
+    sizes = np.float32(10) ** rng.integers(-4, 5, depth).astype("f")
+    scales = np.float32(10) ** rng.integers(-4, 5, columns).astype("f")
+    weights = normal(rng, window, window, depth, columns) / sizes[:, None] * scales
+
+    def layer(x):
+        return prims.maximum(prims.conv(x, prims.constant(weights), (window, window)), 0) / scales
+
+    feeds = [[normal(rng, n, *(window + rng.integers(0, 14, 2)), depth) * sizes] for n in (1, 2, 3)]
+    assert "pair_sums" in kinds(check(layer, *feeds, dynamic=IMAGE, target=target))
+
+
+def test_samples_do_not_affect_each_other():
+    rng = np.random.default_rng(0)
+    wide, window = normal(rng, 1, 1, 384, 384), normal(rng, 3, 3, 384, 64)
+    batch = normal(rng, 3, 5, 7, 384)
+    batch[0], batch[2] = np.nan, batch[2] * 1e20
+    compiled = build(
+        lambda x: prims.conv(prims.conv(x, prims.constant(wide)) % 1, prims.constant(window)), [batch], IMAGE
+    )
+    assert {"pair_sums", "winograd_in"} <= set(kinds(compiled))
+    np.testing.assert_array_equal(compiled.run([batch], 2)[0][1:2], compiled.run([batch[1:2]], 1)[0])
+
+
+def test_a_loop_scatters_into_its_state_in_place():
+    def fill(x):
+        def body(row, rows, same):
+            update = prims.gather(same, prims.reshape(row, [1])) * 2
+            return row + 1 < x.shape[0], row + 1, prims.scatter(rows, prims.reshape(row, [1]), update), same
+
+        return [x + 1, *prims.loop(prims.constant(True), [prims.constant(0), x + 1, x], body)]
+
+    rng = np.random.default_rng(0)
+    check(fill, [normal(rng, 600, 9)], [normal(rng, 1, 9)], dynamic={(0, 0)})

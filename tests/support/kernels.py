@@ -64,7 +64,7 @@ def trace(function, examples, dynamic=(), speculate=False):
 
 
 def build(function, examples, dynamic=(), target=HOST, speculate=False):
-    generated, _ = generate_code(trace(function, examples, dynamic, speculate), target)
+    generated, _ = generate_code(trace(function, examples, dynamic, speculate), target, threads=2)
     executable = Executable(assemble(generated), CPU)
     executable._allocate = guarded
     return executable

@@ -23,10 +23,10 @@ class Target:
     features: tuple[str, ...]
     lanes: int
     registers: int
+    #: The CPU that LLVM orders instructions for. Its generic one hoists loads until sums spill.
+    tuning: str
     #: Whether a multiply-add can take one lane of a register, with no broadcast.
     multiplies_by_lane: bool = False
-    #: The model that LLVM schedules instructions for.
-    tuning: str = "generic"
     l1: int = 32 << 10
     l2: int = 1 << 20
 
@@ -40,10 +40,10 @@ _AVX2 = ("avx", "avx2", "fma", "bmi", "bmi2")
 TARGETS = {
     target.name: target
     for target in [
-        Target("avx512", "x86_64", (*_AVX2, "avx512f", "avx512vl", "avx512bw", "avx512dq"), 16, 32),
-        Target("avx2", "x86_64", _AVX2, 8, 16),
-        Target("sse2", "x86_64", ("sse2",), 4, 16),
-        Target("neon", "aarch64", ("neon",), 4, 32, multiplies_by_lane=True),
+        Target("avx512", "x86_64", (*_AVX2, "avx512f", "avx512vl", "avx512bw", "avx512dq"), 16, 32, "znver5"),
+        Target("avx2", "x86_64", _AVX2, 8, 16, "znver3"),
+        Target("sse2", "x86_64", ("sse2",), 4, 16, "nehalem"),
+        Target("neon", "aarch64", ("neon",), 4, 32, "neoverse-n1", multiplies_by_lane=True),
     ]
 }
 
@@ -56,7 +56,7 @@ def runnable_targets() -> dict[str, Target]:
     # Every aarch64 has NEON, whether or not its feature list says so.
     present = {"neon": True} if architecture == "aarch64" else llvm.get_host_cpu_features()
     return {
-        name: replace(target, tuning=llvm.get_host_cpu_name(), l2=_l2_size() or target.l2)
+        name: replace(target, l2=_l2_size() or target.l2)
         for name, target in TARGETS.items()
         if target.architecture == architecture and all(present.get(feature) for feature in target.features)
     }

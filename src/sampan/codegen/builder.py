@@ -170,7 +170,8 @@ class Function:
         self._serial = itertools.count()
 
     def signature(self, name: str) -> str:
-        return f"{'void' if self.returns is None else spell(self.returns)} @{name}({', '.join(map(str, self.args))})"
+        returns = "void" if self.returns is None else spell(self.returns)
+        return f"{returns} @{name}({', '.join(map(str, self.args))})"
 
     @property
     def body(self) -> str:
@@ -374,7 +375,8 @@ class Function:
         if enters.known is None or enters.known:
             self._scopes[-1].lines += [
                 f"br label %{name}.test\n{name}.test:\nbr {enters}, label %{name}.body, label %{name}.end",
-                f"{name}.body:\n%{name} = phi i64 [{first.text}, %{name}.test], [%{name}.next, %{name}.latch]",
+                f"{name}.body:",
+                f"%{name} = phi i64 [{first.text}, %{name}.test], [%{name}.next, %{name}.latch]",
                 *body,
                 f"br label %{name}.latch\n{name}.latch:\n%{name}.next = add nsw i64 %{name}, {step}",
                 f"%{name}.again = icmp slt i64 %{name}.next, {end.text}",

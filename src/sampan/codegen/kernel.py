@@ -30,7 +30,7 @@ def is_index(name: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def by_index(size: Size) -> list[tuple[Size, Size]]:
-    """A size as a sum of products: something that varies with indices (or 1), times something that does not."""
+    """A size as a sum of products: a factor that varies with indices (or 1), times one that does not."""
     groups: dict[sizes.Monomial, dict[sizes.Monomial, int]] = {}
     for monomial, factor in sizes.terms_of(size).items():
         varying = tuple(atom for atom in monomial if any(map(is_index, atom.symbols)))

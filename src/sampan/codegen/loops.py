@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from sampan import prims
 from sampan.base.dtypes import DType
@@ -14,6 +14,7 @@ from sampan.codegen.kernel import (
     Element,
     Indices,
     Kernel,
+    Lanes,
     lane_step,
     store_together,
     vectors_of,
@@ -80,7 +81,7 @@ def map_kernel(k: Kernel, stage: Stage, typical: Estimates) -> None:
 
 
 def reduce_kernel(k: Kernel, stage: Reduce, typical: Estimates) -> None:
-    """Lanes run along a kept axis, each with its own sum, or along a reduced one, and are summed at the end."""
+    """Lanes run along a kept axis, each with its own sum, or along a reduced one, to be summed last."""
     (operand,) = stage.operands
     # The choice decides the order of the sums, so it must not depend on how the stage is tiled.
     candidates = {f"i{axis}": stage.shape[axis] for axis in reversed(_axes(stage))}
@@ -94,6 +95,10 @@ def reduce_kernel(k: Kernel, stage: Reduce, typical: Estimates) -> None:
     along = min(candidates, key=cost)
     fold = _Fold(k, stage.combine, stage.dtype)
     loops = [(name, extent) for name, extent in inner.items() if name != along]
+
+    def terms(run: list[Lanes], at: Indices) -> list[Val]:
+        return [Element(k, at, lanes).vector(operand) for lanes in run]
+
     with k.loops([axis for axis in _axes(stage) if f"i{axis}" != along]) as outer:
         if along in inner:
             (total,) = fold.over(loops, outer, [1], lambda at: [fold.along(along, inner[along], operand, at)])
@@ -102,10 +107,7 @@ def reduce_kernel(k: Kernel, stage: Reduce, typical: Estimates) -> None:
         axis = int(along[1:])
         unroll = 4 if instructions(operand) < 8 and cost(along) * k.lanes < 12 else 1
         for run in k.runs(along, *k.box[axis], stage.shape[axis], unroll):
-            widths = [lanes.width for lanes in run]
-            totals = fold.over(
-                loops, outer, widths, lambda at, run=run: [Element(k, at, n).vector(operand) for n in run]
-            )  # type: ignore[misc]
+            totals = fold.over(loops, outer, [lanes.width for lanes in run], partial(terms, run))
             for lanes, total in zip(run, totals):
                 Element(k, outer, lanes, total).store(stage.store, stage.result)
 
@@ -141,10 +143,10 @@ class _Fold:
         for start, stop in self._blocks(extent):
             partials = [k.variable(self.identity, self.dtype, width) for width in widths]
             with k.loop(start, stop) as position:
-                for partial, term in zip(partials, self.over(rest, {**at, name: position}, widths, terms)):
-                    partial.value = self.combine(partial.value, term)
-            for total, partial in zip(totals, partials):
-                total.value = self.combine(total.value, partial.value)
+                for part, term in zip(partials, self.over(rest, {**at, name: position}, widths, terms)):
+                    part.value = self.combine(part.value, term)
+            for total, part in zip(totals, partials):
+                total.value = self.combine(total.value, part.value)
         return [total.value for total in totals]
 
     def along(self, name: str, extent: Size, operand: Formula, at: Indices) -> Val:

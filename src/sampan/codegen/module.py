@@ -52,7 +52,8 @@ class Module:
         )
         width = 32 * self.target.lanes
         shared = 'nounwind noinline "no-builtins" "probe-stack"="inline-asm"'
-        shared += f' "tune-cpu"="{self.target.tuning}" "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}"'
+        shared += f' "tune-cpu"="{self.target.tuning}"'
+        shared += f' "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}"'
         attributes = [f"attributes #0 = {{ {shared} }}", f"attributes #1 = {{ {shared} optnone }}"]
         self._parts.append(text := "\n".join([*sorted(declarations), *self._definitions, *attributes]))
         self._objects.append(
@@ -83,7 +84,7 @@ def _translate(text: str, target: Target, emit: Callable[[Any, Any], Any]) -> An
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        # The builder has already numbered values and hoisted invariants. Only its variables remain to promote.
+        # The builder has numbered values and hoisted invariants. Only its variables remain to promote.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_dead_code_elimination_pass()

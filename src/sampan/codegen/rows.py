@@ -37,7 +37,7 @@ class RowTable:
         own = [
             (a, b)
             for a, b in by_index(offset)
-            if a != 1 and self.names.issuperset(filter(is_index, sizes.symbols_in([a])))
+            if a != 1 and not any(map(is_index, sizes.symbols_in([a]) - self.names))
         ]
         part = sizes.total(varying * fixed for varying, fixed in own)
         return part, offset - part

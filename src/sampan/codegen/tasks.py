@@ -46,7 +46,7 @@ _KERNELS: dict[type[Stage], Callable[[Kernel, Any, Estimates], None]] = {
 
 def offsets_of(berths: list[Berth], frame: Frame) -> tuple[dict[Buffer, Val], Val]:
     """Each buffer's offset in bytes, and the total. A total that overflows is more than any machine has."""
-    f, starts, ends = frame.f, {}, {}
+    f, starts, ends = frame.f, dict[Buffer, Val](), dict[Buffer, Val]()
     for buffer, above in berths:
         starts[buffer] = reduce(f.maximum, [ends[other] for other in above] or [f.value(0)])
         ends[buffer] = (
@@ -66,7 +66,7 @@ def bytes_of(buffer: Buffer, frame: Frame) -> Val:
 
 
 def add_lap(module: Module) -> str:
-    """`lap(frame, started, timer)`, while profiling, adds the time since `started` to a timer, and restarts."""
+    """`lap(frame, started, timer)` adds the time since `started` to a timer, if profiling."""
     f = Function(module.target, [ADDRESS] * 3)
     frame, started, timer = (Pointer(argument, i64) for argument in f.args)
     with f.when((frame + Cell.PROFILING).load() > 0):

@@ -74,9 +74,11 @@ def flushing_denormals(f: Function) -> Iterator[None]:
 
 def clock(f: Function) -> Val:
     """Ticks of unknown length."""
-    name = "llvm.readcyclecounter" if f.target.architecture == "x86_64" else "llvm.readsteadycounter"
-    f.declarations.add(f"declare i64 @{name}()")
-    return f.call_for(i64, name)
+    if f.target.architecture == "x86_64":
+        f.declarations.add("declare i64 @llvm.readcyclecounter()")
+        return f.call_for(i64, "llvm.readcyclecounter")
+    f.declarations.add("declare i64 @llvm.read_volatile_register.i64(metadata)")
+    return f.emit('call i64 @llvm.read_volatile_register.i64(metadata !{!"cntvct_el0"})', i64)
 
 
 def _add_work(module: Module) -> str:
@@ -135,7 +137,7 @@ def add_launch(module: Module) -> str:
 
 
 def _cut_evenly(f: Function, frame: Pointer, axes: Val, threads: Val) -> Val:
-    """Cut the grid's axes further, in order, until the threads have equal shares. Gives the number of tiles."""
+    """Cut the grid's axes further, in order, until threads have equal shares. Gives the tile count."""
     tiles = f.variable(1)
     with f.loop(0, axes) as axis:
         tiles.value *= (frame + Cell.PIECES + axis).load()

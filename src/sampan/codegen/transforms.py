@@ -26,7 +26,7 @@ def _combination(terms: Sequence[tuple[float, Val]]) -> Val:
 
 
 def _mirrored(a: Array, b: Array) -> bool:
-    """Whether two vectors belong to opposite points: they agree at every other entry, and are negated between."""
+    """Whether two vectors belong to opposite points: every other entry agrees, and the rest are negated."""
     return any(np.array_equal(a * sign * (-1) ** np.arange(len(a)), b) for sign in (1, -1)) and len(a) > 1
 
 

@@ -165,7 +165,7 @@ def pad_before_scalar(op: Operation) -> Value | None:
 
 @rewrite(prims.REDUCE)
 def sum_before_pointwise_layer(op: Operation) -> Value | None:
-    """sum(conv1x1(x))  ->  conv1x1(sum(x)), when `x` is narrower. The wide tensor may then never be stored."""
+    """sum(conv1x1(x))  ->  conv1x1(sum(x)), when `x` is narrower. The wide tensor need not be stored."""
     layer, axes = _Layer.ending_in(op.operand(0)), op.attrs["axes"]
     if layer is None or op.attrs["combine"] != "add" or op.operand(0).rank - 1 in axes:
         return None
@@ -185,10 +185,11 @@ def merge_consecutive_layers(op: Operation) -> Value | None:
     first = _Layer.ending_in(second.x)
     if first is None or first.groups > 1:
         return None
-    mixing = second.weights.reshape(second.weights.shape[-2:])
-    if first.weights.size // len(mixing) * mixing.shape[1] >= first.weights.size + mixing.size:
+    middle, outputs = second.weights.shape[-2:]
+    mixing = second.weights.reshape(middle, outputs)
+    if first.weights.size // middle * outputs >= first.weights.size + mixing.size:
         return None
-    bias = np.broadcast_to(first.bias, len(mixing)) @ mixing
+    bias = np.broadcast_to(first.bias, middle) @ mixing
     return replace(first, weights=first.weights @ mixing, bias=bias).build()
 
 
@@ -207,14 +208,16 @@ def convolve_before_upsampling(op: Operation) -> Value | None:
     for part, weights in zip(parts, np.split(layer.weights, ends[:-1], 2)):
         if view := _upsampling(part):
             small = replace(layer, x=view.operand(0), weights=weights).build()
-            pixel = view.attrs["index"][:3]
-            shape = op.result().shape
-            terms.append(
-                prims.view(small, shape, lambda *i, at=pixel: [*(prims.at_index(n, i) for n in at), i[3]])
-            )
+            terms.append(_upsampled(small, view))
         else:
             terms.insert(0, replace(layer, x=part, weights=weights).build())
     return sum(terms[1:], terms[0])
+
+
+def _upsampled(x: Value, like: Operation) -> Value:
+    *pixel, _ = like.attrs["index"]
+    shape = (*like.result().shape[:-1], x.shape[-1])
+    return prims.view(x, shape, lambda *i: [*(prims.at_index(position, i) for position in pixel), i[-1]])
 
 
 def _upsampling(x: Value) -> Operation | None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sampan import prims
-from sampan.ir import Operation, Shape, Size, Value, sizes
+from sampan.ir import Block, Operation, Shape, Size, Value, sizes
 from sampan.ir.rewriting import rewrite
 
 
@@ -142,6 +142,16 @@ def _named(op: Operation, result: Value, order: list[int]) -> Value:
 def compose_views(op: Operation) -> Value | None:
     """view(view(x))  ->  view(x), which may be `x` itself."""
     return _viewed(op.operand(0), op) if op.operand(0).defined_by(prims.VIEW, prims.INDICES) else None
+
+
+def disown_incidental_views(block: Block) -> None:
+    """The transposes around a convolution must not hand its name to their neighbours when they cancel."""
+    working = {
+        origin for op in block.walk() if op.operands and op.name != prims.VIEW.name for origin in op.origins
+    }
+    for op in block.walk():
+        if op.name == prims.VIEW.name:
+            op.origins = tuple(origin for origin in op.origins if origin not in working)
 
 
 PATTERNS = [

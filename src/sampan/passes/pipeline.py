@@ -11,6 +11,7 @@ from sampan.passes.cleanup import hoist_loop_invariants, merge_duplicates, remov
 
 
 def settle_layout(block: Block) -> None:
+    layout.disown_incidental_views(block)
     apply_patterns(block, layout.PATTERNS)
 
 

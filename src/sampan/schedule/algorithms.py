@@ -119,7 +119,7 @@ def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> 
         tiles = batch * math.ceil(image[0] / down.outputs) * math.ceil(image[1] / across.outputs)
         points = down.points * across.points
         transforms = groups * tiles * points * (4 * in_vectors + 4.5 * out_vectors)
-        return product(tiles, points * down.chunks * across.chunks) + transforms
+        return product(tiles, points * down.chunks * across.chunks) + float(transforms)
 
     choices = itertools.product(winograd.schemes(window[0]), winograd.schemes(window[1]))
     best = min(choices, key=lambda pair: cycles(*pair), default=None)

@@ -197,7 +197,14 @@ class StageBuilder:
             buffer.margins[-1], buffer.fill = (0, width - 1), 0
             panels = Load(buffer, (*batch, *_inner_index(inner), group * columns + PANEL * width + COLUMN))
         operands = row(tile.fold), panels
-        return dict(inner=inner, operands=operands, groups=groups, columns=columns, tile=tile, width=width)
+        return {
+            "inner": inner,
+            "operands": operands,
+            "groups": groups,
+            "columns": columns,
+            "tile": tile,
+            "width": width,
+        }
 
     def _seven_products(self, op: Operation, index: Shape) -> dict[str, Any]:
         (x, weights), tile = op.operands, op.attrs["tile"]
@@ -207,9 +214,14 @@ class StageBuilder:
         product, step = self._loops(inner := packed.shape[2:4])
         rows = self.at(x, (*index[:-2], index[-2] // 2, product * inner[1] + step))
         panels = Load(Buffer(packed.shape, packed.dtype, constant=packed), (0, PANEL, product, step, COLUMN))
-        return dict(
-            inner=inner, operands=(rows, panels), groups=1, columns=array.shape[-1], tile=tile, width=2 * half
-        )
+        return {
+            "inner": inner,
+            "operands": (rows, panels),
+            "groups": 1,
+            "columns": array.shape[-1],
+            "tile": tile,
+            "width": 2 * half,
+        }
 
     def _transform(self, op: Operation, index: Shape) -> tuple[Callable[..., Stage], dict[str, Any]]:
         x, (rows, columns) = op.operand(0), op.attrs["schemes"]

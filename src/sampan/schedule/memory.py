@@ -9,7 +9,7 @@ from sampan.schedule.estimates import Estimates
 
 
 class Berth(NamedTuple):
-    """A buffer starts where the last of the buffers `above` ends. That holds whatever the sizes turn out to be."""
+    """A buffer starts where the last of the buffers `above` ends. That holds for any sizes."""
 
     buffer: Buffer
     above: tuple[Buffer, ...]

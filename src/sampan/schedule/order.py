@@ -1,4 +1,4 @@
-"""The order in which stages run. Only neighbours can form a chain, and order decides what is alive at once."""
+"""The order in which stages run. It decides which can form a chain, and what is alive at once."""
 
 from __future__ import annotations
 

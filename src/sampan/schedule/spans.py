@@ -81,7 +81,7 @@ def union(a: Span | None, b: Span | None) -> Span | None:
 
 
 def provided(wanted: Spans, writers: Sequence[Stage]) -> Spans:
-    """What the stages that write a strip compute of it: whole granules, and all of an axis that they share."""
+    """What a strip's writers compute of it: whole granules, and all of an axis that they share."""
 
     def widened(axis: int, span: Span | None) -> Span | None:
         steps = [step for stage in writers if (step := stage.granule(axis))]

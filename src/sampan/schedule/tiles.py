@@ -51,8 +51,9 @@ def product_cycles(
 
 def _shapes(target: Target) -> Iterator[tuple[int, int, int]]:
     """Rows, vectors and the registers left. More than twelve rows would run out of address registers."""
+    # Without fused multiply-adds, products and copies of operands need registers too.
     for rows, vectors in itertools.product(range(1, 13), range(1, 9)):
-        yield rows, vectors, target.registers - rows * vectors - (not target.has_fma)
+        yield rows, vectors, target.registers - rows * vectors - 2 * (not target.has_fma)
 
 
 def register_tile(

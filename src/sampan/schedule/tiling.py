@@ -23,7 +23,7 @@ WORTH_SHARING = 12_000
 
 
 class GridAxis(NamedTuple):
-    """An axis of the last stage that is cut: into tiles of at most `most` granules, and further for threads."""
+    """An axis of the last stage, cut into tiles of at most `most` granules, and further for threads."""
 
     axis: int
     granule: int
@@ -72,7 +72,7 @@ class Tiling:
                 whole[stage] for stage in whole if not any(s and s.axis == axis for s in chain.spans[stage])
             )
 
-        #: The axes along which a cut repeats little work. Along a dynamic one there may be any number of cuts.
+        #: The axes along which a cut repeats little work. A dynamic one may have any number of cuts.
         self.divisible = [
             axis
             for axis, span in enumerate(chain.spans[final])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sampan.formats.legacy.rule import LegacyOp, direct, rule
-from sampan.ir import TensorType
+from sampan.ir import TensorType, Value
 
 for _name in (
     "add_position_encoding", "celu", "channel_shuffle", "elu", "fused_softmax_mask_upper_triangle", "gelu",
@@ -59,6 +59,7 @@ def pad2d(op: LegacyOp) -> None:
     """Pad the image as a volume of depth 1. The old widths are top, bottom, left and right."""
     x, given, mode = op["X"], op["Paddings|paddings"], op.get("mode", "constant")
     data_format, depth_axis = ("NDHWC", 1) if op.get("data_format") == "NHWC" else ("NCDHW", 2)
+    widths: list[int] | Value
     if isinstance(given, list):
         widths = [*given[2:], *given[:2], 0, 0]
     else:
