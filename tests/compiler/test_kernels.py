@@ -253,3 +253,15 @@ def test_a_loop_scatters_into_its_state_in_place():
 
     rng = np.random.default_rng(0)
     check(fill, [normal(rng, 600, 9)], [normal(rng, 1, 9)], dynamic={(0, 0)})
+
+
+@pytest.mark.parametrize("window", [1, 3])
+def test_a_fast_product_can_be_cropped_in_mid_tile(window):
+    rng = np.random.default_rng(0)
+    weights, residual = normal(rng, window, window, 384, 384), normal(rng, 1, 20, 23, 384)
+
+    def cropped(x, residual):
+        return prims.view(prims.conv(x, prims.constant(weights)), residual.shape, lambda *i: i) + residual
+
+    compiled = check(cropped, [normal(rng, 1, 26, 28, 384), residual], tolerance=WINOGRAD)
+    assert {"pair_sums", "winograd_in"} & set(kinds(compiled))

@@ -76,11 +76,13 @@ class _SevenProducts(ProductKernel):
         for u, left_sum, right_sum in zip(*(itertools.chain(*cells(number)) for number in (2, 3, 4))):
             u.store(left_sum.load(k.lanes) + (right_sum.load(k.lanes) - u.load(k.lanes)))
 
-        with k.loop(0, 4) as quarter:
+        # Quarters 0 to 3 are top left, bottom right, bottom left and top right. The top ones go last, since
+        # at the end of an odd line both rows are stored at the one pixel that is left.
+        with k.loop(1, 5) as turn:
+            quarter = turn & 3
             sums = Sums(k, stage, load(quarter + 1), self.turn(first_row))
             with k.when(quarter.differs(1)):
                 add_product(sums, k.maximum(quarter + 3, 4))
-            # Top left, bottom right, bottom left, top right.
             top, left = (
                 first_row + (((quarter + 1) >> 1) & 1),
                 self.first_column(indices) + (quarter & 1) * half,
