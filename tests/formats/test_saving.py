@@ -52,6 +52,7 @@ _RAGGED = "Paddle's PIR op joins only tensors of one shape"
 _NO_KERNEL = "Paddle runs this op, in this form, only in a legacy program"
 BEYOND_PADDLE = {
     "halve_until_small-legacy": _SAME_NAME,
+    "assertion-legacy": _SAME_NAME,
     "growing_value-legacy": _SAME_NAME,
     "list_of_ragged_tensors-legacy": _RAGGED,
     "ragged_array_by_hand-legacy": _RAGGED,

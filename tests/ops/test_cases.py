@@ -71,13 +71,13 @@ def reference(program):
     return run
 
 
-@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=CASES))
+@pytest.mark.parametrize(("name", "format", "dynamic"), list(variants(quick=CASES)))
 def test_primitives_match_paddle(exported, name, format, dynamic):
     folder = exported(name, format, dynamic)
     assert_matches_paddle(CASES[name], folder, dynamic, reference(load(folder)))
 
 
-@pytest.mark.parametrize(("name", "format", "dynamic"), variants(quick=COMPILED_QUICKLY))
+@pytest.mark.parametrize(("name", "format", "dynamic"), list(variants(quick=COMPILED_QUICKLY)))
 def test_machine_code_matches_paddle(exported, name, format, dynamic):
     folder = exported(name, format, dynamic)
     assert_matches_paddle(CASES[name], folder, dynamic, sampan.compile(folder).run)

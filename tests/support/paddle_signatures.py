@@ -37,6 +37,7 @@ _INT_ARRAYS = {
 _MANUAL = {
     "array_pop": "2 index:i32",
     "array_to_tensor": "2 axis:i32 use_stack:bool",
+    "assert": "0 summarize:i64",
     "create_array": "1 dtype:dtype",
     "create_array_like": "1 val:f32",
     "feed": "1 name:str col:i32",

@@ -27,9 +27,11 @@ def overwritten_operand(name: str) -> int | None:
     return _UNUSUAL_TARGETS.get(name, 0 if name.endswith("_") else None)
 
 
-#: In inference, batch normalisation "updates" its running statistics to what they already are.
+#: Paddle's `assign_array_` copies. In inference, batch normalisation "updates" its running statistics to what
+#: they already are.
 _UNUSUAL_TARGETS = {
     "pd_op.array_pop": 0,
+    "pd_op.assign_array_": None,
     "pd_op.assign_out_": 1,
     "pd_op.batch_norm_": None,
     "pd_op.sync_batch_norm_": None,
