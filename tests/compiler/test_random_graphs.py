@@ -96,6 +96,16 @@ class Graph:
             prims.gather(prims.move_axis(x, axis, 0), prims.iota(length + 1) * 5 % length), 0, axis
         )
 
+    def resampled(self, x):
+        """A feature pyramid's step: enlarge by gathering rows, join, and mix the channels."""
+        if x.rank != 4 or not isinstance(x.shape[3], int):
+            return x
+        n, height = x.shape[:2]
+        rows = [prims.iota(2 * height, 1, 2) // 2, prims.iota(2 * height, 1, 2) * 3 % height]
+        parts = [prims.gather(y, prims.iota(n, 0, 2), at) for y, at in zip((x, self.unary(x)), rows)]
+        parts[1] = self.pick([parts[1], prims.tanh(parts[1])])
+        return prims.conv(prims.concat(parts, 3), self.weights(1, 1, 2 * x.shape[3], self.pick([5, 24])))
+
     def weights(self, *shape):
         return prims.constant(normal(self.rng, *shape) / np.float32(np.sqrt(np.prod(shape[:-1]))))
 
@@ -148,7 +158,7 @@ class Graph:
     def grow(self):
         steps = [self.unary, self.binary, self.convolved] * 4 + [self.transposed, self.reshaped, self.sliced]
         steps += [self.masked, self.upsampled, self.padded, self.joined, self.reduced, self.gathered]
-        steps += [self.multiplied, self.scanned, self.cut_by_data, self.branched, self.looped]
+        steps += [self.resampled, self.multiplied, self.scanned, self.cut_by_data, self.branched, self.looped]
         for _ in range(self.rng.integers(3, 14)):
             self.values.append(self.pick(steps)(self.any()))
         return [self.values[-1], self.any()]

@@ -296,10 +296,10 @@ class Function:
         self.callees.add(name)
         return Val(self, f"@{name}", ADDRESS, 1, 0)
 
-    def prefetch(self, pointer: Pointer, *, near: bool = False) -> None:
-        """Start to fetch a line into L2, or into L1 if `near`. Any address is safe."""
+    def prefetch(self, pointer: Pointer) -> None:
+        """Start to fetch a line into L2. Any address is safe."""
         self.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
-        self.write(f"call void @llvm.prefetch.p0({pointer.address}, i32 0, i32 {3 if near else 2}, i32 1)")
+        self.write(f"call void @llvm.prefetch.p0({pointer.address}, i32 0, i32 2, i32 1)")
 
     # Lanes
 

@@ -34,7 +34,7 @@ def _pixel_runs(k: Kernel, longest: int) -> Iterator[tuple[Val, int]]:
         even = -(-width // -(-width // longest))
         lengths = [length for length in (even, width % even) if length]
     else:
-        lengths = [longest, 4, 1] if longest > 4 else [longest, 1]
+        lengths = [longest, *(length for length in (8, 4, 1) if 2 * length <= longest + 2)]
     start, stop = k.bounds(2)
     for length in lengths:
         count = (stop - start) // length

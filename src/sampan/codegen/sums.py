@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -97,13 +98,16 @@ class Sums:
             variable.value = value
 
     def _fetch_ahead(self, panel: Pointer, number: Val, passes: Val, steps: int) -> None:
-        """A cache line of the next panel for each pass of `steps` steps, so that a few tiles fetch it all."""
+        """Part of the next panel for each pass of `steps` steps, so that six tiles at most fetch it all."""
         if self.turn is None:
             return
         k, stage, line = self.k, self.stage, 16
         step = stage.tile.vectors * k.lanes
-        share = k.minimum(self.turn, -(-step * steps // line) - 1)
-        k.prefetch(panel + k.size(sizes.product(stage.inner) * step) + (share * passes + number) * line)
+        lines = math.ceil(step * steps / line / 6)
+        share = k.minimum(self.turn, math.ceil(step * steps / line / lines) - 1)
+        ahead = panel + k.size(sizes.product(stage.inner) * step) + (share * passes + number) * (lines * line)
+        for offset in range(0, lines * line, line):
+            k.prefetch(ahead + offset)
 
     def _plain_steps(
         self, tile: Tile, rows: list[Pointer], panel: Pointer, steps: Sequence[tuple[Size, Size]]

@@ -204,30 +204,35 @@ def convolve_before_upsampling(op: Operation) -> Value | None:
     if not any(map(_upsampling, parts)):
         return None
     ends = np.cumsum(prims.static([part.shape[3] for part in parts]))
-    terms = []
+    terms: list[Value] = []
     for part, weights in zip(parts, np.split(layer.weights, ends[:-1], 2)):
-        if view := _upsampling(part):
-            small = replace(layer, x=view.operand(0), weights=weights).build()
-            terms.append(_upsampled(small, view))
-        else:
-            terms.insert(0, replace(layer, x=part, weights=weights).build())
+        # Full-size terms come first, so that the others are added in their epilogue.
+        terms.insert(len(terms) if _upsampling(part) else 0, _applied_while_small(replace(layer, weights=weights), part))
     return sum(terms[1:], terms[0])
 
 
-def _upsampled(x: Value, like: Operation) -> Value:
-    *pixel, _ = like.attrs["index"]
-    shape = (*like.result().shape[:-1], x.shape[-1])
-    return prims.view(x, shape, lambda *i: [*(prims.at_index(position, i) for position in pixel), i[-1]])
+def _applied_while_small(layer: _Layer, x: Value) -> Value:
+    if (op := _upsampling(x)) is None:
+        return replace(layer, x=x).build()
+    small = _applied_while_small(layer, op.operand(0))
+    if op.name == prims.GATHER.name:
+        return prims.GATHER.build(small, *op.operands[1:])
+    *pixel, _ = op.attrs["index"]
+    shape = (*x.shape[:-1], small.shape[-1])
+    return prims.view(small, shape, lambda *i: [*(prims.at_index(position, i) for position in pixel), i[-1]])
 
 
 def _upsampling(x: Value) -> Operation | None:
-    """The view that `x` is, if it repeats pixels and leaves channels alone."""
-    view = x.defined_by(prims.VIEW)
-    if view is None or view.operand(0).shape[3:] != x.shape[3:]:
+    """The view or the gather that `x` is, if it repeats pixels and leaves channels alone."""
+    op = x.defined_by(prims.VIEW, prims.GATHER)
+    if op is None or op.operand(0).shape[3:] != x.shape[3:]:
         return None
-    *pixel, channel = view.attrs["index"]
-    untouched = channel == prims.axis_symbols(x.shape)[3] and "i3" not in sizes.symbols_in(pixel)
-    return view if untouched and rough_count(x.shape) >= 2 * rough_count(view.operand(0).shape) else None
+    if op.name == prims.GATHER.name:
+        untouched = len(op.operands) <= 4
+    else:
+        *pixel, channel = op.attrs["index"]
+        untouched = channel == prims.axis_symbols(x.shape)[3] and "i3" not in sizes.symbols_in(pixel)
+    return op if untouched and rough_count(x.shape) >= 1.5 * rough_count(op.operand(0).shape) else None
 
 
 def _unpadded(layer: _Layer) -> tuple[Value, float, Array] | None:

@@ -118,12 +118,12 @@ def _fast_convolution(op: Operation, typical: Estimates, weight_rate: float) -> 
     def cycles(down: winograd.Scheme, across: winograd.Scheme) -> float:
         tiles = batch * math.ceil(image[0] / down.outputs) * math.ceil(image[1] / across.outputs)
         points = down.points * across.points
-        transforms = groups * tiles * points * (4 * in_vectors + 4.5 * out_vectors)
+        transforms = groups * tiles * points * (4 * in_vectors + 6 * out_vectors)
         return product(tiles, points * down.chunks * across.chunks) + float(transforms)
 
     choices = itertools.product(winograd.schemes(window[0]), winograd.schemes(window[1]))
     best = min(choices, key=lambda pair: cycles(*pair), default=None)
-    if best is None or cycles(*best) > 0.85 * product(batch * math.prod(image), math.prod(window)):
+    if best is None or cycles(*best) > 0.8 * product(batch * math.prod(image), math.prod(window)):
         return None
     return winograd.convolve(op.operand(0), weights, groups, best)
 
