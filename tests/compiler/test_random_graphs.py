@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from support.kernels import ALL_TARGETS, check, normal
+from support.kernels import ALL_TARGETS, build, check, normal
 
 from sampan import prims
 from sampan.ir import sizes
@@ -187,4 +187,9 @@ def test_compiled_equals_evaluated(seed):
         return Graph(seed, [x, x * 0.5 + y]).grow()
 
     target = list(ALL_TARGETS.values())[seed % len(ALL_TARGETS)]
-    check(network, *feeds, dynamic=dynamic, target=target, tolerance=1e-4)
+    speculate = seed % 3 > 0
+    compiled = check(network, *feeds, dynamic=dynamic, target=target, tolerance=1e-4, speculate=speculate)
+    if not speculate:
+        replanned = build(network, feeds[0], dynamic, target, threads=8 if seed % 2 else 1)
+        for got, want in zip(replanned.run(feeds[2], 2), compiled.run(feeds[2], 1)):
+            np.testing.assert_array_equal(got, want)

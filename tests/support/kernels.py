@@ -63,8 +63,8 @@ def trace(function, examples, dynamic=(), speculate=False):
     return block
 
 
-def build(function, examples, dynamic=(), target=HOST, speculate=False):
-    generated, _ = generate_code(trace(function, examples, dynamic, speculate), target, threads=2)
+def build(function, examples, dynamic=(), target=HOST, speculate=False, threads=2):
+    generated, _ = generate_code(trace(function, examples, dynamic, speculate), target, threads)
     executable = Executable(assemble(generated), CPU)
     executable._allocate = guarded
     return executable
@@ -86,7 +86,7 @@ def assert_close(got, want, tolerance=1e-5):
 def check(function, *feeds, dynamic=(), target=HOST, tolerance=1e-5, speculate=False):
     """One compilation must match on every feed, with the same bits on any number of threads."""
     executable = build(function, feeds[0], dynamic, target, speculate)
-    reference = trace(function, feeds[0], dynamic)
+    reference = trace(function, feeds[0], dynamic, speculate)
     for feed in feeds:
         inputs = [_guarded_copy(x) for x in feed]
         try:

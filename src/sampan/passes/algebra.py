@@ -207,7 +207,10 @@ def convolve_before_upsampling(op: Operation) -> Value | None:
     terms: list[Value] = []
     for part, weights in zip(parts, np.split(layer.weights, ends[:-1], 2)):
         # Full-size terms come first, so that the others are added in their epilogue.
-        terms.insert(len(terms) if _upsampling(part) else 0, _applied_while_small(replace(layer, weights=weights), part))
+        terms.insert(
+            len(terms) if _upsampling(part) else 0,
+            _applied_while_small(replace(layer, weights=weights), part),
+        )
     return sum(terms[1:], terms[0])
 
 

@@ -1,4 +1,7 @@
-"""Chooses how each convolution and matrix product is computed, and rewrites it in those terms."""
+"""Chooses how each convolution and matrix product is computed, and rewrites it in those terms.
+
+These choices decide how results are rounded, so they must not depend on the number of threads.
+"""
 
 from __future__ import annotations
 
@@ -141,13 +144,12 @@ def _fast_product(op: Operation, typical: Estimates, weight_rate: float) -> Valu
     pairs = math.ceil(rows / 2 * (1 + (line % 2 if isinstance(shape[-2], int) else 0.5) / line))
     halves = pairs, depth // 2, math.ceil(columns / 2), target
     tile = register_tile(*halves, whole_panels=True)
-    summing = pairs * 9 * (depth + columns) / target.lanes
-    # The weights grow by three quarters, and may have only one sample's rows to serve.
-    fetching = array.size / weight_rate * rows / typical.count(shape[1:-1])
+    summing = pairs * 11 * (depth + columns) / target.lanes
+    # The weights grow by three quarters, and may serve only one sample's rows.
+    fetching = 3 * array.size / weight_rate * rows / typical.count(shape[1:-1])
     seven = 7 * product_cycles(tile, *halves, whole_panels=True) + summing + fetching
-    if seven > 0.98 * product_cycles(
-        register_tile(rows, depth, columns, target), rows, depth, columns, target
-    ):
+    whole = rows, depth, columns, target
+    if seven > 0.98 * product_cycles(register_tile(*whole), *whole):
         return None
     # Weights that are mostly zero select or permute, and their results are expected to be exact.
     if 2 * np.count_nonzero(array) < array.size or not np.isfinite(array).all():

@@ -238,8 +238,8 @@ class Tiling:
         if self.work < WORTH_SHARING and all(isinstance(size, int) for size in final.shape):
             return list(caps)
         rows, columns = self.typical.count(final.shape[:-1]), self.typical.count(final.shape[-1:])
-        if isinstance(final, Product) and self.last in order and columns > 2 * rows:
-            # The weights outweigh the rows, so each thread should read only some.
+        if isinstance(final, Product) and self.last in order and columns > 8 * rows:
+            # The weights far outweigh the rows, so each thread should read only some.
             order.sort(key=lambda axis: axis != self.last)
         chosen: list[int] = []
         for axis in order:
