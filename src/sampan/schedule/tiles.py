@@ -35,8 +35,8 @@ def typical_rows(shape: Sequence[Size], typical: Estimates) -> int:
 def _step_cycles(tile: RegisterTile, vectors: int) -> float:
     """One step of depth, on a core that does two multiply-adds and two loads a cycle, with a latency of 4."""
     sums, loads = tile.rows * vectors, tile.rows + vectors
-    # Between tiles that keep the multipliers busy, the one that loads less is better.
-    return (max(sums / 2, loads / 2, 4) + 0.02 * (loads + vectors)) / tile.fold if vectors else 0
+    # Weights come from L2, at half a vector a cycle. Of tiles that keep up, one that loads less is better.
+    return (max(sums / 2, loads / 2, 4, 2 * vectors) + 0.02 * (loads + vectors)) / tile.fold if vectors else 0
 
 
 def product_cycles(
