@@ -177,10 +177,10 @@ def _checked(port: Port, given: Any) -> Array:
     array = given if type(given) is np.ndarray else _as_array(port, given)
     if array.dtype != port.dtype:
         raise SampanError(f"the input {port.name!r} must be {port.dtype}, not {array.dtype}")
-    if array.shape != port.shape and (
-        array.ndim != len(port.shape)
-        or any(-1 != want != have for want, have in zip(port.shape, array.shape))
-    ):
+    fits = array.ndim == len(port.shape)
+    for want, have in zip(port.shape, array.shape):
+        fits = fits and (want == have or want < 0)
+    if not fits:
         expected = ", ".join("?" if size < 0 else str(size) for size in port.shape)
         raise SampanError(
             f"the input {port.name!r} must have the shape [{expected}], not {list(array.shape)}"

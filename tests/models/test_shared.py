@@ -8,12 +8,6 @@ import sampan
 
 QUICK = {"PP-LCNet_x0_25_textline_ori", "PP-OCRv2_cls", "en_number_mobile_v2.0_rec", "LAC_paddlenlp"}
 
-#: No op of these may fall back to NumPy.
-FULLY_COMPILED = {
-    "PP-OCRv5_mobile_det", "PP-OCRv5_mobile_rec", "PP-OCRv6_tiny_det", "PP-OCRv4_det", "PP-OCRv4_rec",
-    "PP-OCRv2_cls", "resnet50", "mobilenet_v3_large", "encoder",
-}  # fmt: skip
-
 
 def shapes(*sizes, feed="x"):
     return [{feed: list(size)} for size in sizes]
@@ -75,8 +69,7 @@ def test_a_model_matches_paddle_at_every_size(name, subtests):
     folder = shared_models.model_folder(name)
     model, oracle = sampan.compile(folder), Oracle(folder)
     assert (model.feed_names, model.fetch_names) == (oracle.feed_names, oracle.fetch_names)
-    if name in FULLY_COMPILED:
-        assert [kernel.name for kernel in model.kernels if kernel.on_host] == []
+    assert [kernel.name for kernel in model.kernels if kernel.on_host] == []
     for seed, sizes in enumerate([{}, *OTHER_SIZES[name]]):
         with subtests.test(**sizes):
             feed = shared_models.sample_inputs(name, seed, **sizes)

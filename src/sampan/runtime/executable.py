@@ -37,6 +37,11 @@ class GuessedWrong(Exception):
     """The inputs' sizes are not the usual case that this code was compiled for."""
 
 
+def _address(array: Array) -> int:
+    """`array.ctypes.data`, at a fifth of the cost: in NumPy's C interface it follows the object header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
 class _Workspace:
     """The frame and the memory of one running call. It is kept for the next."""
 
@@ -78,7 +83,7 @@ class Executable:
             workspace = _Workspace(self.artifact)
         cells, size = workspace.cells, 0
         for port, array in zip(self.interface.feeds, inputs):
-            cells[port.slot] = array.ctypes.data
+            cells[port.slot] = _address(array)
             size += array.nbytes
             for cell, extent in zip(port.sizes, array.shape):
                 cells[cell] = extent
@@ -108,11 +113,11 @@ class Executable:
             while status := self._entry(cells):
                 if status == _NEED_MEMORY:
                     self._grow(workspace, cells[_DETAIL], cells[_SHOWN])
-                elif status == Status.NEED_WORKERS:
-                    if pool.borrow(cells[Cell.THREADS], self.artifact.worker_code):
-                        cells[Cell.POOL] = pool.address
+                elif status == _NEED_WORKERS:
+                    if pool.borrow(cells[_THREADS], self.artifact.worker_code):
+                        cells[_POOL] = pool.address
                     else:
-                        cells[Cell.THREADS] = 1
+                        cells[_THREADS] = 1
                 elif status == Status.CALL_HOST:
                     self._call_host(workspace, self.interface.host_calls[cells[Cell.DETAIL]], timers)
                 elif status == Status.FAILED:
@@ -130,7 +135,7 @@ class Executable:
         if workspace.blocks.pop(cells[slot], None) is not None and slot not in self._fetch_slots:
             nbytes += nbytes // 4  # It has grown before. Pages that are never touched cost nothing.
         block = self._allocate(nbytes)
-        cells[slot] = address = block.ctypes.data
+        cells[slot] = address = _address(block)
         cells[slot + 1] = nbytes
         workspace.blocks[address] = block
 
@@ -153,4 +158,4 @@ class Executable:
 
 # Plain integers, since looking up a member of an enum is slow next to a small model's whole run.
 _RESET, _DETAIL, _SHOWN, _POOL = map(int, (Cell.BACK_EDGES, Cell.DETAIL, Cell.SHOWN, Cell.POOL))
-_NEED_MEMORY = int(Status.NEED_MEMORY)
+_THREADS, _NEED_MEMORY, _NEED_WORKERS = map(int, (Cell.THREADS, Status.NEED_MEMORY, Status.NEED_WORKERS))

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sampan.base.abi import MAX_THREADS, POOL_CELLS, PoolCell
 from sampan.runtime.linker import link
+
+_LENT = int(PoolCell.LENT)
 
 
 def available_threads() -> int:
@@ -37,42 +37,43 @@ class Pool:
         self._reset()
 
     def _reset(self) -> None:
-        self._cells = np.zeros(POOL_CELLS, np.int64)
-        self.address: int = self._cells.ctypes.data
+        self._cells = (ctypes.c_int64 * POOL_CELLS)()
+        self.address = ctypes.addressof(self._cells)
         self._owner = threading.Lock()
-        self._alarms: list[threading.Event] = []
+        #: A worker waits to acquire its alarm, so releasing that wakes it.
+        self._alarms: list[threading.Lock] = []
 
     def borrow(self, threads: int, worker_code: list[bytes]) -> bool:
         """Wake `threads - 1` workers for the calling thread, unless another has them."""
         if not self._owner.acquire(blocking=False):
             return False
         try:
-            self._cells[PoolCell.LENT] = threads
+            self._cells[_LENT] = threads
             self._serve = self._serve or link(worker_code, "serve", None, ctypes.c_void_p, ctypes.c_int64)
             while len(self._alarms) < threads - 1:
-                alarm, number = threading.Event(), len(self._alarms) + 1
+                alarm, number = threading.Lock(), len(self._alarms) + 1
                 threading.Thread(
                     target=self._work, args=(alarm, number), name=f"sampan-{number}", daemon=True
                 ).start()
                 self._alarms.append(alarm)
             for alarm in self._alarms[: threads - 1]:
-                alarm.set()
+                if alarm.locked():
+                    alarm.release()
         except BaseException:
             self.give_back()
             raise
         return True
 
     def give_back(self) -> None:
-        self._cells[PoolCell.LENT] = 0
+        self._cells[_LENT] = 0
         self._owner.release()
 
-    def _work(self, alarm: threading.Event, number: int) -> None:
+    def _work(self, alarm: threading.Lock, number: int) -> None:
         # These references are never dropped, so a worker that is spinning at exit keeps its code and memory.
         serve, cells = self._serve, self._cells
         while True:
-            alarm.wait()
-            alarm.clear()
-            serve(cells.ctypes.data, number)
+            alarm.acquire()
+            serve(cells, number)
 
 
 pool = Pool()
