@@ -77,6 +77,11 @@ class Model:
         self._usual = self._load(speculate=True)
         self._general: Executable | None = None
         self._interface = self._usual.interface
+        self._feed_names = dict.fromkeys(self.feed_names)
+        #: The half-precision outputs, which are computed as float32.
+        self._narrowed = [
+            (n, p.dtype) for n, p in enumerate(self._interface.fetches) if p.dtype != p.stored_dtype
+        ]
 
     def _load(self, *, speculate: bool) -> Executable:
         return Executable(
@@ -139,23 +144,19 @@ class Model:
         return list(map(KernelProfile, kernels, seconds.tolist(), timers[:, 1].tolist()))
 
     def _in_order(self, feed: Mapping[str, Any]) -> list[Any]:
-        ports = self._interface.feeds
-        if not isinstance(feed, dict | Mapping):
+        if not isinstance(feed, (dict, Mapping)):
             raise SampanError(f"expected a dict with the inputs {self.feed_names}, got {type(feed).__name__}")
-        inputs = [feed[port.name] for port in ports if port.name in feed]
-        if not len(feed) == len(inputs) == len(ports):
+        if feed.keys() != self._feed_names.keys():
             for name in feed.keys() - {*self.feed_names, *self._interface.unused_feeds}:
                 raise SampanError(f"the model has no input {name!r}: expected {self.feed_names}")
-            if missing := [port.name for port in ports if port.name not in feed]:
+            if missing := [name for name in self._feed_names if name not in feed]:
                 raise SampanError(f"the inputs {missing} are missing: expected {self.feed_names}")
-        return inputs
+        return list(map(feed.__getitem__, self._feed_names))
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         _, outputs = self._execute(list(map(_checked, self._interface.feeds, inputs)))
-        outputs = [
-            x if x.dtype is port.dtype else x.astype(port.dtype, copy=False)
-            for x, port in zip(outputs, self._interface.fetches)
-        ]
+        for number, dtype in self._narrowed:
+            outputs[number] = outputs[number].astype(dtype)
         return list(map(Tensor.from_dlpack, outputs)) if Tensor in map(type, inputs) else outputs
 
     def _execute(self, arrays: list[Array]) -> tuple[Executable, list[Array]]:

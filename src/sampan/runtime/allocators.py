@@ -13,6 +13,11 @@ from sampan.base.errors import SampanError
 from sampan.base.place import CPU, Place
 
 
+def address_of(array: Array) -> int:
+    """`array.ctypes.data`, at a fifth of the cost: in NumPy's C interface it follows the object header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
 class Allocator:
     """Hands out host memory, which is freed when the last array that views it is collected.
 
@@ -40,8 +45,7 @@ class Allocator:
         self.current_bytes += nbytes
         if self.current_bytes > self.peak_bytes:
             self.peak_bytes = self.current_bytes
-        # Several times quicker than `storage.ctypes.data`.
-        start = -ctypes.addressof(ctypes.c_char.from_buffer(storage)) % ALIGNMENT  # type: ignore[arg-type]
+        start = -address_of(storage) % ALIGNMENT
         return storage[start : start + nbytes]
 
     def reset_peak(self) -> None:

@@ -15,7 +15,7 @@ from sampan.base.abi import Cell, HostCall, Interface, Port, SizeCell, Status
 from sampan.base.dtypes import Array
 from sampan.base.errors import SampanError
 from sampan.base.place import Place
-from sampan.runtime.allocators import allocator_for
+from sampan.runtime.allocators import address_of, allocator_for
 from sampan.runtime.linker import link
 from sampan.runtime.pool import pool
 
@@ -37,11 +37,6 @@ class GuessedWrong(Exception):
     """The inputs' sizes are not the usual case that this code was compiled for."""
 
 
-def _address(array: Array) -> int:
-    """`array.ctypes.data`, at a fifth of the cost: in NumPy's C interface it follows the object header."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
-
-
 class _Workspace:
     """The frame and the memory of one running call. It is kept for the next."""
 
@@ -54,7 +49,7 @@ class _Workspace:
 
     def tensor(self, port: Port, *, take: bool = False) -> Array:
         cells = self.cells
-        shape = [cells[cell] for cell in port.sizes]
+        shape = list(map(cells.__getitem__, port.sizes))
         if 0 in shape:
             return np.empty(shape, port.stored_dtype)
         block = self.blocks[cells[port.slot]]
@@ -83,7 +78,7 @@ class Executable:
             workspace = _Workspace(self.artifact)
         cells, size = workspace.cells, 0
         for port, array in zip(self.interface.feeds, inputs):
-            cells[port.slot] = _address(array)
+            cells[port.slot] = address_of(array)
             size += array.nbytes
             for cell, extent in zip(port.sizes, array.shape):
                 cells[cell] = extent
@@ -135,7 +130,7 @@ class Executable:
         if workspace.blocks.pop(cells[slot], None) is not None and slot not in self._fetch_slots:
             nbytes += nbytes // 4  # It has grown before. Pages that are never touched cost nothing.
         block = self._allocate(nbytes)
-        cells[slot] = address = _address(block)
+        cells[slot] = address = address_of(block)
         cells[slot + 1] = nbytes
         workspace.blocks[address] = block
 
