@@ -35,8 +35,8 @@ class Cell(IntEnum):
     POOL = 3  # Null until the runtime lends the workers.
     PROFILING = 4
     BAD_INDEX = 5  # Kernels set it, and go on with a safe index.
-    BACK_EDGES = 6  # This cell and the later ones are not reset for each call.
-    WEIGHTS = 7
+    BACK_EDGES = 6
+    WEIGHTS = 7  # This cell and the later ones are not reset for each call.
     SHOWN = 8  # Four sizes for a message.
     UNITS = 12  # For each axis of the running grid: its length in granules,
     PIECES = 12 + GRID_AXES  # and the number of tiles along it.

@@ -82,7 +82,7 @@ class Executable:
             size += array.nbytes
             for cell, extent in zip(port.sizes, array.shape):
                 cells[cell] = extent
-        cells[:_RESET] = [0, 0, threads, 0, timers is not None, 0]
+        cells[:_RESET] = [0, 0, threads, 0, timers is not None, 0, 0]
         try:
             self._drive(workspace, timers)
         except GuessedWrong:
@@ -152,5 +152,5 @@ class Executable:
 
 
 # Plain integers, since looking up a member of an enum is slow next to a small model's whole run.
-_RESET, _DETAIL, _SHOWN, _POOL = map(int, (Cell.BACK_EDGES, Cell.DETAIL, Cell.SHOWN, Cell.POOL))
+_RESET, _DETAIL, _SHOWN, _POOL = map(int, (Cell.WEIGHTS, Cell.DETAIL, Cell.SHOWN, Cell.POOL))
 _THREADS, _NEED_MEMORY, _NEED_WORKERS = map(int, (Cell.THREADS, Status.NEED_MEMORY, Status.NEED_WORKERS))
