@@ -86,8 +86,8 @@ class SizeCell:
     cell: int
 
 
-class Source(NamedTuple):
-    """An op of the user's model."""
+class Origin(NamedTuple):
+    """An op of the user's model that a lowered op, or a kernel, came from."""
 
     op: str
     layer: str
@@ -97,7 +97,7 @@ class Source(NamedTuple):
 class KernelInfo(NamedTuple):
     name: str
     description: str
-    origins: tuple[Source, ...]
+    origins: tuple[Origin, ...]
     #: Kernels of one chain run tile by tile, passing their results through the cache.
     chain: int
     on_host: bool

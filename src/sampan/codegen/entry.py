@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from sampan import prims
-from sampan.base.abi import Cell, HostCall, Interface, KernelInfo, Port, SizeCell, Source, Status
+from sampan.base.abi import Cell, HostCall, Interface, KernelInfo, Port, SizeCell, Status
 from sampan.base.dtypes import Array, i64
 from sampan.codegen.arithmetic import saturated_product
 from sampan.codegen.builder import ADDRESS, Function, Int, Val
@@ -173,10 +173,14 @@ class _Entry:
         self, kind: str, description: str, origins: Sequence[Origin], *, on_host: bool = False
     ) -> int:
         kernels, timer = self.interface.kernels, self.layout.new_cells(2)
-        sources = tuple(Source(*origin) for origin in origins)
         kernels.append(
             KernelInfo(
-                f"{kind.replace(' ', '_')}_{len(kernels)}", description, sources, self.chains, on_host, timer
+                f"{kind.replace(' ', '_')}_{len(kernels)}",
+                description,
+                tuple(origins),
+                self.chains,
+                on_host,
+                timer,
             )
         )
         return timer

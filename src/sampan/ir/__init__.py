@@ -1,8 +1,9 @@
 """A PIR-style SSA form: programs, ops, values and their types, and the tools to read and edit them."""
 
+from sampan.base.abi import Origin
 from sampan.ir import pickling
 from sampan.ir.builder import Builder, OperationArgument
-from sampan.ir.core import Block, Operation, OpOperand, Origin, Region, Value
+from sampan.ir.core import Block, Operation, OpOperand, Region, Value
 from sampan.ir.definitions import OpDefinition
 from sampan.ir.parser import parse
 from sampan.ir.passes import PassManager, PassTiming

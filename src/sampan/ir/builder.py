@@ -7,8 +7,9 @@ from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from sampan.base.abi import Origin
 from sampan.base.errors import SampanError
-from sampan.ir.core import Block, Operation, Origin, Value
+from sampan.ir.core import Block, Operation, Value
 from sampan.ir.types import Type
 
 _current: ContextVar[Builder] = ContextVar("builder")

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from sampan.base.abi import Origin
 from sampan.base.dtypes import DType
 from sampan.base.errors import SampanError
 from sampan.ir.definitions import OpDefinition, operators
 from sampan.ir.printer import SHOWN_ELEMENTS, Printer
 from sampan.ir.sizes import Shape, Size
 from sampan.ir.types import TensorType, Type
-
-
-class Origin(NamedTuple):
-    """An op of the user's model that a lowered op came from."""
-
-    op: str
-    layer: str
-    results: tuple[str, ...]
 
 
 def _operator(name: str, *, reflected: bool = False) -> Callable[[Value, Value | Size | float], Value]:

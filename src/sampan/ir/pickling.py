@@ -10,8 +10,9 @@ import copyreg
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from sampan.base.abi import Origin
 from sampan.base.errors import SampanError
-from sampan.ir.core import Block, Operation, OpOperand, Origin, Region, Value
+from sampan.ir.core import Block, Operation, OpOperand, Region, Value
 from sampan.ir.types import Type
 
 _Reduced: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
